@@ -1,1 +1,1 @@
-"""."""
+"""The Numba code: serial kernels that release the GIL and are cached on disk."""

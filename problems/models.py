@@ -1,0 +1,110 @@
+"""What a wrapper model is given, what it must answer, and the built-in ones by name."""
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from metaopt.core.errors import unknown
+
+MODELS = {
+    "tree": "metaopt.problems.trees:Tree",
+    "forest": "metaopt.problems.trees:Forest",
+    "knn": "metaopt.problems.neighbours:Neighbours",
+    "naive-bayes": "metaopt.problems.naive_bayes:NaiveBayes",
+    "linear": "metaopt.problems.ridge:Ridge",
+}
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One split into training and validation rows, encoded a column at a time.
+
+    Attributes
+    ----------
+    column : callable
+        `column(j)` gives the training and the validation values of column `j`, as finite
+        float32. Each call encodes anew, so that a big table is never copied whole.
+    categorical : bool array
+        Which columns hold the codes of categories rather than magnitudes.
+    y_train, y_valid : int array
+        Labels from 0 to `classes - 1`. Either side may lack a class.
+    seed : int
+        For a model that draws.
+    memory : int
+        The most bytes that the model may spend on remembering work between calls.
+    """
+
+    column: Callable[[int], tuple[np.ndarray, np.ndarray]]
+    categorical: np.ndarray
+    y_train: np.ndarray
+    y_valid: np.ndarray
+    classes: int
+    seed: int = 0
+    memory: int = 256 * 2**20
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X_train: np.ndarray,
+        y_train: np.ndarray,
+        X_valid: np.ndarray,
+        y_valid: np.ndarray,
+        categorical: Sequence[bool] | np.ndarray | None = None,
+    ) -> "Fold":
+        """A fold of matrices that are already encoded."""
+        return cls(
+            column=lambda j: (X_train[:, j].astype(np.float32), X_valid[:, j].astype(np.float32)),
+            categorical=np.full(X_train.shape[1], False if categorical is None else categorical),
+            y_train=y_train,
+            y_valid=y_valid,
+            classes=int(max(y_train.max(), y_valid.max())) + 1,
+        )
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.categorical)
+
+    def matrices(self) -> tuple[np.ndarray, np.ndarray]:
+        """The training and the validation rows whole, as column-major float32 matrices."""
+        train = np.empty((len(self.y_train), self.width), np.float32, order="F")
+        valid = np.empty((len(self.y_valid), self.width), np.float32, order="F")
+        for j in range(self.width):
+            train[:, j], valid[:, j] = self.column(j)
+        return train, valid
+
+
+class FoldModel(ABC):
+    """A classifier that is built once from a `Fold`, and then scores any subset of its columns.
+
+    An answer must not depend on the order of the rows, on the other masks of the call or on
+    earlier calls.
+    """
+
+    #: The most masks worth passing in one call; threads share a batch out in pieces of this size.
+    piece = 1
+    #: A model that remembers work gets one thread at a time; any other may be called by several.
+    remembers = False
+
+    @abstractmethod
+    def confusions(self, masks: np.ndarray) -> np.ndarray:
+        """Validation counts, int64 `(n, true class, predicted class)`, for `n` non-empty masks."""
+
+    def assess(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The confusions and, if the model can tell, each column's worth, `(n, width)`."""
+        return self.confusions(masks), None
+
+    def fresh(self, memory: int) -> "FoldModel":
+        """A twin that shares the prepared rows, remembers nothing yet and may use `memory`."""
+        return self
+
+
+def model_class(name: str) -> Callable[[Fold], FoldModel]:
+    """The built-in model of that name."""
+    if name not in MODELS:
+        raise unknown("model", name, MODELS)
+    module, attribute = MODELS[name].split(":")
+    return getattr(importlib.import_module(module), attribute)
