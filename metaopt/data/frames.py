@@ -1,0 +1,159 @@
+"""Any table as a frame of numbers and categories, and quick ways through such a frame."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError
+
+# Work goes through a table in blocks of about this many cells, so that a tall table is never
+# copied whole and a wide one is not walked column by column in Python.
+BLOCK_CELLS = 1 << 21
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """An array or frame with text names, a range index, categories, and NaN for infinity.
+
+    The columns of an array are called x0, x1 and so on. `X` is never changed, and shares its
+    memory with the result where it can.
+    """
+    frame = typed_frame(X)
+    floats = np.flatnonzero([dtype.kind == "f" for dtype in frame.dtypes])
+    for positions, block in number_blocks(frame, floats):
+        for position in positions[np.isinf(block).any(axis=1)]:
+            column = frame.iloc[:, position]
+            frame.isetitem(position, column.mask(np.isinf(column)))
+    return frame
+
+
+def typed_frame(X: Any) -> pd.DataFrame:
+    """`as_frame` without the search for infinities, for callers that deal with them anyway."""
+    frame = X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else _from_array(X)
+    frame.columns = pd.Index([str(name) for name in frame.columns.tolist()])
+    if frame.columns.has_duplicates:
+        name = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"Two columns are called {name!r}. Rename one of them.")
+    for position, dtype in enumerate(frame.dtypes):
+        if not _is_typed(dtype):
+            frame.isetitem(position, typed_column(frame.iloc[:, position]))
+    return frame
+
+
+def _from_array(X: Any) -> pd.DataFrame:
+    if hasattr(X, "toarray"):
+        raise InputError("X is sparse, and metaopt needs a dense table. Pass X.toarray().")
+    array = np.asarray(X)
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a 2D table of rows and columns, but its shape is {array.shape}. "
+            "Reshape your data."
+        )
+    names = getattr(X, "columns", [f"x{i}" for i in range(array.shape[1])])
+    return pd.DataFrame(array, columns=list(names), copy=False)
+
+
+def _is_typed(dtype: Any) -> bool:
+    return isinstance(dtype, pd.CategoricalDtype) or (
+        isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    )
+
+
+def typed_column(values: Any) -> pd.Series:
+    """One column as NumPy numbers or as a pandas category."""
+    column = values if isinstance(values, pd.Series) else pd.Series(values, copy=False)
+    if _is_typed(column.dtype):
+        return column
+    if column.dtype == bool:
+        return column.astype(np.uint8)
+    if column.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: column {column.name!r} must be real.")
+    if column.dtype.kind == "M":
+        column = column - pd.Timestamp(0, tz=column.dt.tz)
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    try:
+        return pd.Series(column.to_numpy(np.float64, na_value=np.nan), name=column.name)
+    except ValueError:
+        words = column.astype("category")
+    if {isinstance(level, str) for level in words.cat.categories} == {True, False}:
+        word = next(level for level in words.cat.categories if isinstance(level, str))
+        raise InputError(
+            f"Column {column.name!r} mixes numbers with text such as {word!r}. "
+            'Correct the cell, or make the column a category with .astype("category").'
+        )
+    return words
+
+
+def is_categorical(frame: pd.DataFrame) -> np.ndarray:
+    """For each column, whether it holds categories."""
+    return np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes], dtype=bool)
+
+
+def number_blocks(
+    frame: pd.DataFrame, positions: np.ndarray | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The numeric columns, or those at `positions`, a few at a time and in their own type.
+
+    Yields their positions and an array of shape (columns, rows), which must not be written to.
+    """
+    if positions is None:
+        positions = np.flatnonzero(~is_categorical(frame))
+    dtypes = np.array([dtype.str for dtype in frame.dtypes.to_numpy()[positions]])
+    width = max(1, BLOCK_CELLS // max(1, len(frame)))
+    for dtype in np.unique(dtypes):
+        alike = positions[dtypes == dtype]
+        for start in range(0, len(alike), width):
+            part = alike[start : start + width]
+            yield part, columns_at(frame, part).to_numpy().T
+
+
+def columns_at(frame: pd.DataFrame, positions: np.ndarray) -> pd.DataFrame:
+    """The columns at `positions`; neighbours are taken as a slice, which copies nothing."""
+    if len(positions) and (np.diff(positions) == 1).all():
+        return frame.iloc[:, positions[0] : positions[-1] + 1]
+    return frame.iloc[:, positions]
+
+
+class ColumnMemory:
+    """Lets a transformer find the columns that it was fitted on in a later table."""
+
+    def _learn_columns(self, X: Any) -> pd.DataFrame:
+        frame = typed_frame(X)
+        self.columns_: list[str] = frame.columns.tolist()
+        self.named_ = hasattr(X, "columns")
+        self.n_features_in_ = len(self.columns_)
+        self.categorical_ = is_categorical(frame)
+        return frame
+
+    def _find_columns(self, X: Any) -> pd.DataFrame:
+        """The fitted columns of `X`: by name if both tables have names, else by position."""
+        frame = typed_frame(X)
+        if self.named_ and hasattr(X, "columns"):
+            positions = frame.columns.get_indexer(self.columns_)
+            if (positions < 0).any():
+                name = self.columns_[positions.argmin()]
+                raise InputError(f"The table lacks the column {name!r}, which training had.")
+            frame = columns_at(frame, positions)
+        elif frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        frame.columns = pd.Index(self.columns_)
+        for position in np.flatnonzero(is_categorical(frame) != self.categorical_):
+            frame.isetitem(position, retyped(frame.iloc[:, position], self.categorical_[position]))
+        return frame
+
+
+def retyped(column: pd.Series, categorical: bool) -> pd.Series:
+    """A later table's column as the kind, category or number, that it was in training."""
+    if categorical:
+        return column.astype("category")
+    try:
+        return column.astype(np.float64)
+    except ValueError as error:
+        raise InputError(
+            f"Column {column.name!r} held numbers in training, but holds text here."
+        ) from error
