@@ -1,0 +1,49 @@
+"""How well the subsets of repeated runs agree."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from metaopt.study.statistics import ALPHA
+
+
+def chosen_matrix(subsets: Iterable[Collection[str]], features: Sequence[str]) -> pd.DataFrame:
+    """A row for each subset and a bool column for each feature. Its mean is the frequency."""
+    columns = pd.Index(features)
+    return pd.DataFrame(np.array([columns.isin(subset) for subset in subsets]), columns=columns)
+
+
+def consensus(chosen: pd.DataFrame) -> list[str]:
+    """The features that more than half of the runs chose, the most often chosen first."""
+    frequency = chosen.mean().sort_values(ascending=False, kind="stable")
+    return frequency.index[frequency > 0.5].tolist()
+
+
+def nogueira(chosen: ArrayLike) -> tuple[float, float, float]:
+    """The stability index of a (runs, features) bool matrix, and its 95% confidence interval.
+
+    1 means the same subset in every run, and 0 no more agreement than chance. It is undefined
+    (NaN) for one run, and when every run takes all features or none. The interval is asymptotic.
+
+    References
+    ----------
+    .. [1] Nogueira, Sechidis and Brown, "On the Stability of Feature Selection Algorithms",
+       JMLR 18, 2018.
+    """
+    z = np.asarray(chosen, dtype=float)
+    runs, features = z.shape
+    if runs < 2 or z.min() == z.max():
+        return np.nan, np.nan, np.nan
+    frequency, shares, share = z.mean(axis=0), z.mean(axis=1), z.mean()
+    by_chance = share * (1 - share)
+    index = 1 - z.var(axis=0, ddof=1).mean() / by_chance
+    influence = (
+        z @ frequency / features
+        - shares * share
+        + index / 2 * (2 * shares * share - shares - share + 1)
+    ) / by_chance
+    margin = stats.norm.isf(ALPHA / 2) * np.sqrt(4 * influence.var() / runs)
+    return float(index), float(index - margin), float(min(index + margin, 1))
