@@ -1,0 +1,265 @@
+"""The search loop. It alone owns the budget, the cache, failures, the trace and replay."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metaopt.core.discovery import locate, make_solver
+from metaopt.core.errors import InputError, SearchFailed, SolverError
+from metaopt.core.journal import Journal, Record
+from metaopt.core.problem import Evaluation, Problem
+from metaopt.core.result import Result
+from metaopt.core.solver import DEFAULT_BUDGET, Run
+from metaopt.core.space import Space, as_space
+from metaopt.core.variables import Variable
+
+# With no budget to spend, this many repeats in a row end a search.
+_STALL = 100_000
+
+
+class Search:
+    """One search, driven from outside: `ask()` for candidates, and `tell()` their fitness.
+
+    Parameters
+    ----------
+    problem : Problem, Space, a variable, or a dict of variables
+    solver : str or Solver
+    budget : int, optional
+        The most candidates, repeats included. 1,500 if there is no other limit.
+    iterations : int, optional
+        The most iterations after the first population.
+    timeout : float, optional
+        Seconds after which no more candidates are handed out.
+    seed : int
+    journal : Journal, optional
+        Keeps every evaluation. What it holds already is replayed, not scored again.
+    """
+
+    def __init__(
+        self,
+        problem: Problem | Space | Variable | Mapping[str, Variable],
+        solver: Any,
+        *,
+        budget: int | None = None,
+        iterations: int | None = None,
+        timeout: float | None = None,
+        seed: int | None = 0,
+        journal: Journal | None = None,
+    ) -> None:
+        check_limits(budget, iterations, timeout)
+        if budget is None and iterations is None and timeout is None:
+            budget = DEFAULT_BUDGET
+        self.space = problem.space if isinstance(problem, Problem) else as_space(problem)
+        self.objectives = problem.objectives if isinstance(problem, Problem) else ("fitness",)
+        self.solver = make_solver(solver)
+        self.name = solver if isinstance(solver, str) else type(self.solver).__name__
+        self.seed = seed
+        self.timeout = timeout
+        self.stopped_by = ""
+        self.best_fitness = math.inf
+        self.records: list[Record] = []
+        self.scored: dict[bytes, Evaluation] = {}
+        starts = [self.space.encode(each) for each in getattr(problem, "starts", ())]
+        self.run = Run(
+            self.space,
+            np.random.default_rng(seed),
+            budget,
+            iterations,
+            len(self.objectives),
+            np.reshape(starts, (len(starts), self.space.dim)),
+            scored=self.scored,
+        )
+        self._journal = journal
+        self._replay = journal.recorded() if journal else []
+        self._started = time.perf_counter() - (self._replay[-1].seconds if self._replay else 0.0)
+        self._steps = self.solver.search(self.run)
+        self._keys: list[bytes] = []  # the current batch
+        self._unasked_for = 0  # starting points that the loop put before the solver's batch
+        self._cursor = 0  # how much of the batch is recorded
+        self._asked: list[bytes] = []
+        self._told: dict[bytes, Evaluation] = {}
+        self._repeats = 0
+        self._propose(None)
+        self._advance()
+
+    @property
+    def done(self) -> bool:
+        return bool(self.stopped_by)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
+
+    def ask(self, limit: int | None = None) -> Any:
+        """The decoded candidates that wait for a fitness; repeats are never among them."""
+        waiting = dict.fromkeys(() if self.done else self._keys[self._cursor :])
+        self._asked = [key for key in waiting if key not in self.scored][:limit]
+        return self.space.values(self.space.points(self._asked))
+
+    def tell(self, fitness: Sequence[Any] | np.ndarray) -> None:
+        """Give a number, a row of objectives or an `Evaluation` for each candidate asked for."""
+        if len(fitness) != len(self._asked):
+            raise InputError(
+                f"tell() got {len(fitness)} values for the {len(self._asked)} candidates of ask()."
+            )
+        self._told = {
+            key: self._checked(Evaluation.of(value))
+            for key, value in zip(self._asked, fitness, strict=True)
+        }
+        self._asked = []
+        self._advance()
+
+    def stop(self, reason: str = "stopped") -> None:
+        """End the search, keeping what is scored."""
+        if not self.done:
+            self.stopped_by = reason
+            self._steps.close()
+
+    def result(self) -> Result:
+        """The best so far, and the trace."""
+        if self.best_fitness == math.inf:
+            errors = [each.error for each in self.scored.values() if each.error]
+            raise SearchFailed(
+                f"No candidate was scored in full. The first error: {errors[0]}"
+                if errors
+                else "No candidate has been scored."
+            )
+        reason = self.stopped_by or "running"
+        return Result(self.space, self.objectives, list(self.records), self.name, self.seed, reason)
+
+    def _advance(self) -> None:
+        """Record and propose until a candidate needs scoring, or the search ends."""
+        while not self.done:
+            self._record()
+            if reason := self._limit_reached():
+                self.stop(reason)
+            elif self._cursor < len(self._keys):
+                return
+            else:
+                self._propose(self._batch_fitness())
+        if len(self.records) < len(self._replay):
+            raise self._changed()
+
+    def _limit_reached(self) -> str:
+        if self.run.evaluations == self.run.budget:
+            return "budget"
+        if len(self.scored) >= self.space.size:
+            return "space exhausted"
+        if self._repeats >= _STALL and (self.run.budget is None or not self._keys):
+            return "stalled"
+        replaying = len(self.records) < len(self._replay)
+        if self.timeout and self.scored and not replaying and self.seconds >= self.timeout:
+            return "timeout"
+        return ""
+
+    def _record(self) -> None:
+        records, scored, replay = self.records, self.scored, self._replay
+        first, iteration, now = len(records), self.run.iteration, self.seconds
+        for key in self._keys[self._cursor :]:
+            if len(records) < len(replay):
+                record = replay[len(records)]
+                if record.key != key:
+                    raise self._changed()
+            elif evaluation := scored.get(key) or self._told.get(key):
+                record = Record(iteration, now, key, key in scored, evaluation)
+            else:
+                break
+            records.append(record)
+            if record.cached:
+                self._repeats += 1
+                continue
+            self._repeats = 0
+            evaluation = scored[key] = record.evaluation
+            if evaluation.fitness < self.best_fitness and evaluation.status == "complete":
+                self.best_fitness = evaluation.fitness
+        self._cursor += len(records) - first
+        self.run.evaluations = len(records)
+        if self._journal and (new := records[max(first, len(replay)) :]):
+            self._journal.append(new)
+
+    def _propose(self, fitness: np.ndarray | None) -> None:
+        run = self.run
+        try:
+            batch = next(self._steps) if fitness is None else self._steps.send(fitness)
+        except StopIteration:
+            at_limit = run.iteration == run.max_iterations
+            return self.stop("iterations" if at_limit else "solver finished")
+        except (InputError, SolverError):
+            raise
+        except Exception as error:
+            code = getattr(self.solver.search, "__code__", None)
+            where = locate(error, Path(code.co_filename) if code else None)
+            raise SolverError(f"The solver {self.name} raised {where}") from error
+        if fitness is not None and not run.marks_iterations:
+            if run.iteration == run.max_iterations:
+                return self.stop("iterations")
+            run.iteration += 1
+        keys = self.space.keys(self.space.snap(self._valid(batch)))
+        starts = self.space.keys(self.space.snap(run.starts)) if fitness is None else []
+        missing = [key for key in starts if key not in keys]
+        left = None if run.budget is None else run.budget - run.evaluations
+        self._keys, self._cursor, self._unasked_for = (missing + keys)[:left], 0, len(missing)
+        self._repeats += not keys
+
+    def _valid(self, batch: Any) -> np.ndarray:
+        x = np.asarray(batch)
+        if x.dtype.kind not in "biuf" or x.ndim != 2 or x.shape[1] != self.space.dim:
+            fault = f"the shape {x.shape} of {x.dtype}; yield numbers shaped (n, {self.space.dim})"
+        elif x.size and not (x.min() >= 0 and x.max() <= 1):
+            fault = "NaN" if np.isnan(x).any() else "points outside [0, 1]; clip them"
+        else:
+            return x
+        frame = getattr(self._steps, "gi_frame", None)
+        where = f' (File "{frame.f_code.co_filename}", line {frame.f_lineno})' if frame else ""
+        raise SolverError(f"The solver {self.name} yielded {fault}{where}.")
+
+    def _checked(self, evaluation: Evaluation) -> Evaluation:
+        if evaluation.status == "failed":
+            return evaluation
+        if not math.isfinite(evaluation.fitness + sum(evaluation.objectives)):
+            failure = Evaluation.failure(f"The fitness was {evaluation.fitness}.")
+            return failure._replace(stages=evaluation.stages)
+        if max(len(evaluation.objectives), 1) != len(self.objectives):
+            raise InputError(
+                f"The problem names {len(self.objectives)} objective(s), but a candidate got "
+                f"{len(evaluation.objectives) or 1}. Name them with FunctionProblem(objectives=...)."
+            )
+        if evaluation.hints is None:
+            return evaluation
+        # At the store's precision, so that a replayed solver reads the very same numbers.
+        return evaluation._replace(hints=np.asarray(evaluation.hints, dtype=np.float32))
+
+    def _batch_fitness(self) -> np.ndarray:
+        batch = [self.scored[key] for key in self._keys[self._unasked_for :]]
+        if self.solver.multi_objective:
+            failed = (math.inf,) * len(self.objectives)
+            rows = [
+                (each.objectives or (each.fitness,)) if each.status == "complete" else failed
+                for each in batch
+            ]
+            return np.reshape(rows, (len(batch), len(failed)))
+        # A stopped candidate must not look better than the best one trained in full.
+        floor = math.nextafter(self.best_fitness, math.inf)
+        return np.array(
+            [e.fitness if e.status != "stopped" else max(e.fitness, floor) for e in batch], float
+        )
+
+    def _changed(self) -> InputError:
+        return InputError(
+            f"The solver {self.name} no longer repeats its stored run, from evaluation "
+            f"{len(self.records) + 1} on: its code or settings have changed. Use another folder."
+        )
+
+
+def check_limits(budget: int | None, iterations: int | None, timeout: float | None) -> None:
+    """Refuse limits under which no search can run."""
+    for name, limit in (("budget", budget), ("iterations", iterations)):
+        if limit is not None and (not isinstance(limit, Integral) or limit < 1):
+            raise InputError(f"The {name} must be a whole number of at least 1, not {limit!r}.")
+    if timeout is not None and not timeout > 0:
+        raise InputError(f"The timeout must be above 0 seconds, not {timeout!r}.")

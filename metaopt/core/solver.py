@@ -1,0 +1,101 @@
+"""The solver interface, and what a solver may know about its run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from metaopt.core.problem import Evaluation
+from metaopt.core.space import Space
+
+DEFAULT_BUDGET = 1500
+
+Steps = Generator[np.ndarray, np.ndarray, None]
+"""Yields batches of points `(n, dim)`, or bool masks, and is sent their fitness `(n,)`."""
+
+
+@dataclass
+class Run:
+    """A solver's view of one search. The loop keeps it up to date; solvers only read it.
+
+    Attributes
+    ----------
+    rng : numpy.random.Generator
+        The source of every random draw.
+    budget, max_iterations : int or None
+        The limits that the search has.
+    n_objectives : int
+        The width of the fitness that a multi-objective solver is sent.
+    starts : array (m, dim)
+        The user's starting points, which `sample` includes.
+    evaluations, iteration : int
+        Candidates scored so far, and the current iteration; the first batch is iteration 0.
+    """
+
+    space: Space
+    rng: np.random.Generator
+    budget: int | None = None
+    max_iterations: int | None = None
+    n_objectives: int = 1
+    starts: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+    evaluations: int = 0
+    iteration: int = 0
+    marks_iterations: bool = False
+    scored: Mapping[bytes, Evaluation] = field(default_factory=dict, repr=False)
+
+    @property
+    def progress(self) -> float:
+        """The share of the run that is spent, from 0 to 1. It never depends on the clock."""
+        if self.budget is None and self.max_iterations is None:
+            return self.evaluations / (self.evaluations + DEFAULT_BUDGET)
+        return max(
+            self.evaluations / self.budget if self.budget else 0.0,
+            max(self.iteration - 1, 0) / self.max_iterations if self.max_iterations else 0.0,
+        )
+
+    def iterations(self) -> Iterator[float]:
+        """Mark each iteration and give its `progress`, until a limit ends the search."""
+        self.marks_iterations = True
+        while self.max_iterations is None or self.iteration < self.max_iterations:
+            self.iteration += 1
+            yield self.progress
+
+    def sample(self, n: int) -> np.ndarray:
+        """A first population: the user's starting points, then uniform random ones."""
+        x = self.rng.random((n, self.space.dim))
+        if len(self.starts):
+            x[: len(self.starts)] = self.starts[:n]
+        return x
+
+    def seen(self, x: np.ndarray) -> np.ndarray:
+        """Whether each point decodes to a candidate that has been scored."""
+        return np.array([key in self.scored for key in self._keys(x)], dtype=bool)
+
+    def hints(self, x: np.ndarray) -> np.ndarray:
+        """How much each coordinate mattered to each scored point; NaN where nothing is known."""
+        keys = self._keys(x)
+        hints = np.full((len(keys), self.space.dim), np.nan)
+        for row, key in enumerate(keys):
+            if key in self.scored and self.scored[key].hints is not None:
+                hints[row] = self.scored[key].hints
+        return hints
+
+    def _keys(self, x: np.ndarray) -> list[bytes]:
+        return self.space.keys(self.space.snap(x))
+
+
+class Solver(ABC):
+    """A frozen dataclass of settings with one generator, `search`.
+
+    Lower fitness is better, and a failed candidate has the fitness `inf`. The loop
+    closes the generator when a limit is reached, which can be at any `yield`.
+    """
+
+    multi_objective: ClassVar[bool] = False
+    """If true, the solver is sent `(n, run.n_objectives)` in place of `(n,)`."""
+
+    @abstractmethod
+    def search(self, run: Run) -> Steps:
+        """Yield batches of points in the unit cube, and receive their fitness."""

@@ -1,0 +1,95 @@
+"""A study's outcome as DataFrames: what reports and users read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    "precision",
+    "recall",
+    "specificity",
+    "f1",
+    "fpr",
+    "fnr",
+    "mcc",
+    "auc",
+)
+
+
+@dataclass(repr=False)
+class Study:
+    """Everything that a study found.
+
+    Attributes
+    ----------
+    runs : DataFrame
+        A row for each data set, method, seed and detector, methods in the study's order:
+
+        - `dataset`, `method`, `seed`, `detector` (None where nothing is refitted), and
+          `split`, the number of the train and test split that the run used.
+        - `kind`: "search" has a curve; "level" has one fitness, as a filter does.
+        - `status`: "complete", "interrupted" (the best so far, with no test figures) or
+          "failed", with the `error`.
+        - `features` (source columns; None on a test function), `n_features`, `components`
+          (an extractor's outputs, else None), `params` (hyperparameters, else None).
+        - `fitness`, `inner_score`, `evaluations`, `distinct`, `seconds`, `stopped_by`, `notes`.
+        - `front`: a multi-objective solver's Pareto front as a list of dicts, each with
+          `objectives` (name to value), `features`, `params` and `knee`; else None.
+        - On the test rows, where there are any: each of `METRICS`, `recall_seen`,
+          `recall_unseen`, `confusion`, `roc`, `pr`, `recall_by_type`, `fit_seconds`,
+          `predict_seconds`, and `refits`, the metrics of each further refit with a new seed.
+    traces : DataFrame
+        A row for each candidate of each "search" run: `dataset`, `method`, `seed`,
+        `iteration`, `evaluation`, `seconds`, `fitness`, `best`, `size` (features chosen, or
+        NaN), `status`, `cached`, and `diversity`, the mean standard deviation of the
+        coordinates in that iteration.
+    datasets : dict
+        For each name: `rows`, `train_rows`, `test_rows`, `features` (all names), `classes`
+        (name to count), `has_benign`, `synthetic`, `planted`, `set_aside`, `notes`, `findings`
+        (the audit's, each with `kind`, `text` and `serious`), `citation` and `fingerprint`.
+        A test function has only `features` (empty) and `optimum`.
+    settings : dict
+        The study file's keys, such as `name`, `metric`, `size_weight`, `model`, `budget`,
+        `reference`, and `protocol` ("holdout": only the seed varies between runs; "repeated"
+        and "nested": the split varies too).
+    versions : dict
+        Library versions.
+    """
+
+    runs: pd.DataFrame
+    traces: pd.DataFrame
+    datasets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def recommended(self, dataset: str | None = None) -> pd.Series | None:
+        """The run to use, picked on inner fitness alone: the best run of the best method."""
+        runs = self.runs[self.runs["fitness"].notna()]
+        if runs.empty:
+            return None
+        runs = runs[runs["dataset"] == (dataset or runs["dataset"].iloc[0])]
+        # The baselines are there to be compared with, and may break the user's constraints.
+        chosen = runs[~runs["method"].isin(["all-features", "untuned"])]
+        runs = runs if chosen.empty else chosen
+        if runs.empty:
+            return None
+        method = runs.groupby("method", sort=False, observed=True)["fitness"].median().idxmin()
+        runs = runs[runs["method"] == method]
+        return runs.loc[runs["fitness"].idxmin()]
+
+    def overview(self) -> pd.DataFrame:
+        """The median of the main figures for each data set, method and detector."""
+        figures = ["n_features", "fitness", "accuracy", "balanced_accuracy", "f1", "fpr", "seconds"]
+        groups = [name for name in ("dataset", "method", "detector") if name in self.runs]
+        runs = self.runs.reindex(columns=groups + figures).astype(dict.fromkeys(figures, float))
+        medians = runs.groupby(groups, sort=False, dropna=False, observed=True).median()
+        return medians.dropna(axis="columns", how="all")
+
+    def __repr__(self) -> str:
+        return self.overview().to_string(float_format="{:.4g}".format)
+
+    def _repr_html_(self) -> str:
+        return self.overview().to_html(float_format="{:.4g}".format)
