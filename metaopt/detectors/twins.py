@@ -1,0 +1,227 @@
+"""The `knn`, `naive-bayes` and `linear` wrapper models as scikit-learn classifiers.
+
+A search scores masks with compiled code; the detector that it reports is one of these. Each
+learns about a column from that column alone, so dropping one never changes another.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import RidgeClassifier
+from sklearn.naive_bayes import CategoricalNB, GaussianNB
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import gen_batches
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from metaopt.core.errors import InputError
+
+NEIGHBOURS = 5
+VARIANCE_SMOOTHING = 1e-9
+CATEGORY_SMOOTHING = 1.0
+RIDGE_PENALTY = 1.0
+
+_MOST_DENSE_LEVELS = 512
+_MOST_DENSE_CELLS = 2**28
+_BATCH_CELLS = 2**22
+
+
+def spread(values: np.ndarray) -> float:
+    """A column's standard deviation, the same to the last bit in any order of its rows."""
+    ordered = np.sort(values)
+    return float(ordered.std(dtype=np.float64)) if ordered[0] < ordered[-1] else 0.0
+
+
+def level_codes(values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Each value's position among the sorted `levels`, or -1."""
+    places = np.minimum(np.searchsorted(levels, values), len(levels) - 1)
+    return np.where(levels[places] == values, places, -1)
+
+
+class _Twin(ClassifierMixin, BaseEstimator):
+    """Standardises numbers, lists categories and leaves out the columns that never vary."""
+
+    def __init__(self, categorical: Sequence[bool] | np.ndarray | None = None) -> None:
+        self.categorical = categorical
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
+        check_classification_targets(y)
+        flags = np.zeros(X.shape[1], bool)
+        if self.categorical is not None:
+            flags = np.asarray(self.categorical, bool)
+        if flags.shape != X.shape[1:]:
+            raise InputError(f"categorical needs one bool for each of the {X.shape[1]} columns.")
+        self.classes_, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
+        self.prior_ = counts / len(y)
+        varies = X.min(axis=0) < X.max(axis=0)
+        self.numeric_ = np.flatnonzero(varies & ~flags)
+        self.nominal_ = np.flatnonzero(varies & flags)
+        self.mean_ = X.mean(axis=0, dtype=np.float64)[self.numeric_]
+        self.scale_ = np.array([1 / spread(X[:, j]) for j in self.numeric_])
+        self.levels_ = [np.unique(X[:, j]) for j in self.nominal_]
+        levels = sum(map(len, self.levels_))
+        self.sparse_ = levels > _MOST_DENSE_LEVELS or levels * len(X) > _MOST_DENSE_CELLS
+        self.learns_ = bool(varies.any()) and len(counts) > 1
+        if self.learns_:
+            self._fit(X, labels)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        if not self.learns_:
+            return np.tile(self.prior_, (len(X), 1))
+        batches = gen_batches(len(X), max(1, _BATCH_CELLS // X.shape[1]))
+        return np.vstack([self._probabilities(X[batch]) for batch in batches])
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _fit(self, X: np.ndarray, labels: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _standardised(self, X: np.ndarray) -> np.ndarray:
+        numbers = X[:, self.numeric_] - self.mean_
+        numbers *= self.scale_
+        return numbers
+
+    def _codes(self, X: np.ndarray) -> list[np.ndarray]:
+        pairs = zip(self.nominal_, self.levels_, strict=True)
+        return [level_codes(X[:, j], levels) for j, levels in pairs]
+
+    def _design(self, X: np.ndarray) -> Any:
+        """Standardised numbers, then an indicator for each category of the training rows."""
+        parts = [self._standardised(X)]
+        for codes, levels in zip(self._codes(X), self.levels_, strict=True):
+            rows = np.flatnonzero(codes >= 0)
+            entries = np.ones(len(rows)), (rows, codes[rows])
+            indicators = sparse.csr_matrix(entries, shape=(len(X), len(levels)))
+            parts.append(indicators if self.sparse_ else indicators.toarray())
+        if self.sparse_:
+            return sparse.hstack(parts, format="csr")
+        return np.hstack(parts) if len(parts) > 1 else parts[0]
+
+
+class NaiveBayesTwin(_Twin):
+    """`GaussianNB` on standardised numbers times `CategoricalNB` on categories.
+
+    Standardising makes the smoothing of a variance a share of its own column's variance. A
+    category that the training rows lack is evidence for no class.
+
+    Parameters
+    ----------
+    categorical : sequence of bool, optional
+        For each column, whether it holds the codes of categories. By default none does.
+    """
+
+    def _fit(self, X: np.ndarray, labels: np.ndarray) -> None:
+        if len(self.numeric_):
+            self.gaussian_ = GaussianNB(var_smoothing=VARIANCE_SMOOTHING)
+            self.gaussian_.fit(self._standardised(X), labels)
+        self.tables_ = [
+            CategoricalNB(alpha=CATEGORY_SMOOTHING).fit(codes[:, None], labels).feature_log_prob_[0]
+            for codes in self._codes(X)
+        ]
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        if len(self.numeric_):
+            scores = self.gaussian_.predict_joint_log_proba(self._standardised(X))
+        else:
+            scores = np.tile(np.log(self.prior_), (len(X), 1))
+        for codes, table in zip(self._codes(X), self.tables_, strict=True):
+            scores += np.where(codes >= 0, table[:, codes], 0).T
+        return softmax(scores, axis=1)
+
+
+class RidgeTwin(_Twin):
+    """`RidgeClassifier` on standardised numbers and one-hot categories.
+
+    `predict_proba` is the softmax of the classes' scores: it ranks rows, but is not calibrated.
+
+    Parameters
+    ----------
+    categorical : sequence of bool, optional
+        For each column, whether it holds the codes of categories. By default none does.
+    """
+
+    def _fit(self, X: np.ndarray, labels: np.ndarray) -> None:
+        self.ridge_ = RidgeClassifier(alpha=RIDGE_PENALTY, copy_X=False, solver="cholesky")
+        if self.sparse_:
+            self.ridge_.set_params(solver="lsqr", tol=1e-14, max_iter=100_000)
+        self.ridge_.fit(self._design(X), labels)
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        scores = self.ridge_.decision_function(self._design(X))
+        return softmax(np.c_[-scores, scores] if scores.ndim == 1 else scores, axis=1)
+
+
+class NeighboursTwin(_Twin):
+    """A vote of the five nearest rows, on standardised numbers and one-hot categories.
+
+    The rows at exactly the fifth distance share the votes that the nearer ones leave, so the
+    answer does not depend on the order of the rows, as `KNeighborsClassifier`'s does.
+
+    Parameters
+    ----------
+    categorical : sequence of bool, optional
+        For each column, whether it holds the codes of categories. By default none does.
+    """
+
+    def _fit(self, X: np.ndarray, labels: np.ndarray) -> None:
+        self.points_, point_of_row = np.unique(X, axis=0, return_inverse=True)
+        self.counts_ = np.zeros((len(self.points_), len(self.classes_)), np.int64)
+        np.add.at(self.counts_, (point_of_row, labels), 1)
+        self.k_ = min(NEIGHBOURS, len(X))
+        self.index_ = NearestNeighbors(algorithm="brute").fit(self._design(self.points_))
+
+    def _probabilities(self, X: np.ndarray) -> np.ndarray:
+        X, query_of_row = np.unique(X, axis=0, return_inverse=True)
+        shares = np.empty((len(X), len(self.classes_)))
+        open_rows, reach = np.arange(len(X)), 3 * NEIGHBOURS
+        while len(open_rows):
+            reach = min(reach, len(self.points_))
+            settled = np.empty(len(open_rows), bool)
+            step = max(1, _BATCH_CELLS // (reach * len(self.classes_)))
+            for batch in gen_batches(len(open_rows), step):
+                rows = open_rows[batch]
+                shares[rows], settled[batch] = self._vote(X[rows], reach)
+            open_rows, reach = open_rows[~settled], 8 * reach
+        return shares[query_of_row]
+
+    def _vote(self, X: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
+        """Shares of the vote among the `reach` nearest points, and whether no other could join."""
+        rough, nearest = self.index_.kneighbors(self._design(X), reach)
+        distances = self._squared_distances(X, nearest)
+        order = distances.argsort(axis=1)
+        distances = np.take_along_axis(distances, order, axis=1)
+        counts = self.counts_[np.take_along_axis(nearest, order, axis=1)]
+        last = (counts.sum(axis=2).cumsum(axis=1) >= self.k_).argmax(axis=1, keepdims=True)
+        radius = np.take_along_axis(distances, last, axis=1)
+        near = (counts * (distances < radius)[..., None]).sum(axis=1)
+        tied = (counts * (distances == radius)[..., None]).sum(axis=1)
+        sharing = tied.sum(axis=1, keepdims=True)
+        votes = near * sharing + tied * (self.k_ - near.sum(axis=1, keepdims=True))
+        # The index expands |a - b|² into products, whose rounding grows with |a|² and |b|².
+        norms = (self._standardised(X) ** 2).sum(axis=1) + len(self.nominal_)
+        clear = rough[:, -1] ** 2 > radius[:, 0] + 1e-11 * (norms + radius[:, 0])
+        return votes / (self.k_ * sharing), clear | (reach == len(self.points_))
+
+    def _squared_distances(self, X: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+        """From differences of the unscaled values, so that equal distances stay equal."""
+        total, mismatches = np.zeros(nearest.shape), np.zeros(nearest.shape)
+        for j, scale in zip(self.numeric_, self.scale_, strict=True):
+            total += ((X[:, [j]].astype(np.float64) - self.points_[nearest, j]) * scale) ** 2
+        for j, codes in zip(self.nominal_, self._codes(X), strict=True):
+            # A new category has no indicator, so it is half as far from every other.
+            apart = np.where(codes >= 0, 2, 1)[:, None]
+            mismatches += apart * (X[:, [j]] != self.points_[nearest, j])
+        return total + mismatches
