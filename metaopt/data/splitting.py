@@ -1,0 +1,217 @@
+"""Splits a data set into the rows to learn from and the sealed rows to test on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.data.dataset import Dataset
+from metaopt.data.folding import (
+    Fold,
+    checked_count,
+    checked_share,
+    folds,
+    partition,
+    require_classes,
+    require_usable,
+    resolve_folds,
+    without_seen,
+)
+from metaopt.data.repeats import Repeats, count_of, seen_in
+from metaopt.data.sampling import sample, sample_rows
+from metaopt.data.sides import codes_of, strata_of
+
+__all__ = [
+    "Split",
+    "folds",
+    "given",
+    "holdout",
+    "outer_folds",
+    "resolve_folds",
+    "sample",
+    "sample_rows",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Training rows and test rows.
+
+    Attributes
+    ----------
+    notes : tuple of str
+        How the split was made, with a count of every row that is on neither side.
+    duplicates : str
+        The rule for repeats to use in inner folds: "keep" where repeats stayed, else "once".
+    groups : int array or None
+        In a split by group, each training row's group, for inner folds to keep apart too.
+    """
+
+    train: Dataset
+    test: Dataset
+    notes: tuple[str, ...] = ()
+    duplicates: str = "once"
+    groups: np.ndarray | None = None
+
+
+def holdout(
+    data: Dataset,
+    *,
+    test_size: float = 0.2,
+    seed: int | None = 0,
+    by: str = "stratified",
+    duplicates: str = "once",
+) -> Split:
+    """Holds out `test_size` of the rows that count.
+
+    Parameters
+    ----------
+    by : str
+        "stratified" draws from each attack type; "time" holds out the latest rows;
+        "group:COLUMN" holds out whole values of a column, such as hosts.
+    duplicates : str
+        "once" counts repeats of a row once and never tests on features seen in training, unless
+        most distinct rows occur with more than one label. "keep" splits all rows as they are.
+    """
+    return next(_splits(data, checked_share(test_size, "the test size"), seed, by, duplicates))
+
+
+def outer_folds(
+    data: Dataset, n: int, *, seed: int | None = 0, by: str = "stratified", duplicates: str = "once"
+) -> Iterator[Split]:
+    """`n` splits for cross-validation, with the options of `holdout`.
+
+    By time, the rows are cut into `n + 1` periods, and each but the first is tested after
+    training on all before it.
+    """
+    return _splits(data, checked_count(n), seed, by, duplicates)
+
+
+def given(train: Dataset, test: Dataset, *, duplicates: str = "once") -> Split:
+    """A test set used as it is. The rule for repeats applies to the training rows alone."""
+    require_classes(train.y, train.classes, "The training data")
+    if not len(test.y):
+        raise InputError("The test data has no labelled rows. Give a test file with labels.")
+    if absent := [name for name in train.X.columns if name not in test.X.columns]:
+        raise InputError(f"The test data lacks the column {absent[0]!r}, which training has.")
+    if test.classes != train.classes:
+        raise InputError(
+            "The training and test data have different lists of classes. "
+            "Load them together with metaopt.data.load_pair."
+        )
+    repeats = Repeats(train.X, train.y, duplicates, _rarity(strata_of(train)))
+    notes = (
+        f"Tested on the {len(test):,} given rows, as they are.",
+        *repeats.notes("training rows"),
+        *_overlap_notes(seen_in(train.X, test.X)),
+        *_class_notes(train.y, test.y, train.classes),
+    )
+    kept = train if len(repeats.rows) == len(train) else train.take(repeats.rows)
+    return Split(kept, test, notes, repeats.rule)
+
+
+def _splits(
+    data: Dataset, parts: float, seed: int | None, by: str, duplicates: str
+) -> Iterator[Split]:
+    """Checks and plans every split at once, but copies a split's rows only when it is reached."""
+    kind, _, column = by.partition(":")
+    if by not in ("stratified", "time") and not (kind == "group" and column):
+        raise unknown("split", by, ["stratified", "time", "group:COLUMN"])
+    require_classes(data.y, data.classes, "The data")
+    groups = codes_of(_group_column(data, column)) if column else None
+    if by == "time":
+        times = _time_ranks(data)
+        repeats = Repeats(data.X, data.y, duplicates, np.where(times < 0, len(times), times))
+        pairs = _periods(repeats.rows, times, parts)
+        how = "the latest, by time" if parts < 1 else "the period after the training rows"
+        undated = np.count_nonzero(times[repeats.rows] < 0)
+    else:
+        strata = strata_of(data)
+        repeats = Repeats(data.X, data.y, duplicates, _rarity(strata))
+        pairs = partition(repeats, data.y, strata, groups, parts, seed)
+        how = f"whole groups of {column}" if column else "stratified by the finest label"
+        undated = 0
+
+    plans = []
+    for train, held in pairs:
+        test = without_seen(repeats, train, held)
+        require_usable((train, test), data.y, data.classes, repeats)
+        notes = [
+            *repeats.notes(),
+            f"Held out {count_of(len(test), len(train) + len(test))} for testing: {how}.",
+            *_overlap_notes(repeats.seen(train, test)),
+            *_class_notes(data.y[train], data.y[test], data.classes),
+        ]
+        if undated:
+            notes.append(f"{count_of(undated, len(data))} have no time and were left out.")
+        if len(test) < len(held):
+            notes.append(
+                f"{count_of(len(held) - len(test), len(held), 'held-out rows')} have the features "
+                "of a training row under another label, and were left out."
+            )
+        plans.append((train, test, tuple(notes)))
+    return (
+        Split(
+            data.take(train),
+            data.take(test),
+            notes,
+            repeats.rule,
+            None if groups is None else groups[train],
+        )
+        for train, test, notes in plans
+    )
+
+
+def _rarity(strata: np.ndarray) -> np.ndarray:
+    """Prefers, among copies that differ in attack type, the rarest: no type should vanish."""
+    return np.bincount(strata)[strata]
+
+
+def _group_column(data: Dataset, name: str) -> pd.Series:
+    tables = {column: table for table in (data.X, data.identifiers) for column in table.columns}
+    alike = [column for column in tables if column.casefold() == name.strip().casefold()]
+    if not alike:
+        raise unknown("column", name, tables)
+    column = name if name in alike else alike[0]
+    return tables[column][column]
+
+
+def _time_ranks(data: Dataset) -> np.ndarray:
+    """Each row's place among the distinct times, or -1 if it has none."""
+    if data.time is None or data.time.nunique() < 2:
+        raise InputError(
+            "A split by time needs a timestamp column with at least two different times, and the "
+            "data has none. Use --split stratified or --split group:COLUMN."
+        )
+    return pd.factorize(data.time, sort=True)[0]
+
+
+def _periods(rows: np.ndarray, times: np.ndarray, parts: float) -> list[Fold]:
+    """Earlier rows for training and the next period for testing. Equal times share a side."""
+    rows = rows[times[rows] >= 0]
+    times = times[rows]
+    shares = [1 - parts] if parts < 1 else np.arange(1, parts + 1) / (parts + 1)
+    earlier = np.cumsum(np.bincount(times, minlength=2))[:-1] / len(rows)
+    cuts = [int(np.abs(earlier - share).argmin()) + 1 for share in shares]
+    return [
+        (rows[times < start], rows[(times >= start) & (times < stop)])
+        for start, stop in pairwise([*cuts, times.max() + 1])
+    ]
+
+
+def _overlap_notes(seen: np.ndarray) -> list[str]:
+    counted = count_of(np.count_nonzero(seen), len(seen), "test rows")
+    return [f"{counted} have the same features as a training row."] if seen.any() else []
+
+
+def _class_notes(train: np.ndarray, test: np.ndarray, classes: tuple[str, ...]) -> list[str]:
+    trained, tested = (np.bincount(y, minlength=len(classes)) > 0 for y in (train, test))
+    gaps = {"training": tested & ~trained, "test": trained & ~tested}
+    return [
+        f"The {side} rows have no {', '.join(repr(classes[c]) for c in np.flatnonzero(absent))}."
+        for side, absent in gaps.items()
+        if absent.any()
+    ]
