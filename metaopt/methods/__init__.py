@@ -1,1 +1,6 @@
-"""."""
+"""What a study compares: a solver's search, a sized filter, or one of the papers' compositions."""
+
+from metaopt.methods.base import Method, Outcome, Task
+from metaopt.methods.names import METHODS, make_method, name_methods
+
+__all__ = ["METHODS", "Method", "Outcome", "Task", "make_method", "name_methods"]

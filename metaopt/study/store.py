@@ -1,0 +1,235 @@
+"""One SQLite file with a study's settings, every evaluation and every finished run."""
+
+import contextlib
+import json
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from metaopt.core import Evaluation, InputError, Record
+
+FORMAT = 1
+FILE_NAME = "study.sqlite"
+_APPLICATION_ID = int.from_bytes(b"mopt")
+# Writes gather in one transaction for this long, which bounds what a crash loses.
+_COMMIT_SECONDS = 1.0
+
+_SCHEMA = f"""
+BEGIN;
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+CREATE TABLE facts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY, dataset TEXT, method TEXT, seed INTEGER, outcome TEXT,
+    UNIQUE (dataset, method, seed)
+);
+CREATE TABLE tests (run INTEGER, detector TEXT, figures TEXT, PRIMARY KEY (run, detector));
+CREATE TABLE evaluations (
+    run INTEGER, evaluation INTEGER, iteration INTEGER, seconds REAL, candidate BLOB,
+    cached INTEGER, fitness REAL, status TEXT, objectives BLOB, stages BLOB, hints BLOB, error TEXT,
+    PRIMARY KEY (run, evaluation)
+) WITHOUT ROWID;
+COMMIT;
+"""
+
+
+class StoreError(InputError):
+    """The store cannot be read or written."""
+
+
+class RunKey(NamedTuple):
+    dataset: str
+    method: str
+    seed: int
+
+
+class Store:
+    """A study's store in `folder`, or in memory. It has one writer, whose threads share it."""
+
+    def __init__(self, folder: str | Path | None = None, *, write: bool = True) -> None:
+        self.path = None if folder is None else Path(folder) / FILE_NAME
+        self._lock = threading.RLock()
+        self._committed = time.monotonic()
+        self._failure: StoreError | None = None
+        self._resources = contextlib.ExitStack()
+        try:
+            self._open(write)
+        except BaseException:
+            self._resources.close()
+            raise
+
+    def fact(self, name: str, default: Any = None) -> Any:
+        rows = self.query("SELECT json FROM facts WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else default
+
+    def set_facts(self, **facts: Any) -> None:
+        rows = [(name, json.dumps(value)) for name, value in facts.items()]
+        self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", rows)
+        self.commit()
+
+    def run_id(self, key: RunKey) -> int:
+        with self._lock:
+            self._write("INSERT OR IGNORE INTO runs VALUES (NULL, ?, ?, ?, NULL)", [key])
+            where = "dataset = ? AND method = ? AND seed = ?"
+            return self.query(f"SELECT id FROM runs WHERE {where}", *key)[0][0]
+
+    def outcomes(self) -> dict[RunKey, dict[str, Any]]:
+        rows = self.query("SELECT dataset, method, seed, outcome FROM runs WHERE outcome NOT NULL")
+        return {RunKey(*row[:3]): json.loads(row[3]) for row in rows}
+
+    def set_outcome(self, key: RunKey, outcome: dict[str, Any]) -> None:
+        row = (json.dumps(outcome), self.run_id(key))
+        self._write("UPDATE runs SET outcome = ? WHERE id = ?", [row])
+
+    def tests(self) -> dict[RunKey, dict[str, dict[str, Any]]]:
+        """The test figures of each run, by detector."""
+        tests: dict[RunKey, dict[str, Any]] = {}
+        for *key, detector, figures in self.query(
+            "SELECT dataset, method, seed, detector, figures FROM tests JOIN runs ON run = id"
+        ):
+            tests.setdefault(RunKey(*key), {})[detector] = json.loads(figures)
+        return tests
+
+    def set_test(self, key: RunKey, detector: str, figures: dict[str, Any]) -> None:
+        row = (self.run_id(key), detector, json.dumps(figures))
+        self._write("INSERT OR REPLACE INTO tests VALUES (?, ?, ?)", [row])
+
+    def discard(self, method: str) -> None:
+        """Delete every run of a method."""
+        runs = "SELECT id FROM runs WHERE method = ?"
+        self._write(f"DELETE FROM evaluations WHERE run IN ({runs})", [(method,)])
+        self._write("DELETE FROM runs WHERE method = ?", [(method,)])
+
+    def journal(self, key: RunKey) -> "StoredJournal":
+        return StoredJournal(self, self.run_id(key))
+
+    def query(self, sql: str, *parameters: Any) -> list[Any]:
+        with self._guarded():
+            return self._db.execute(sql, parameters).fetchall()
+
+    def commit(self) -> None:
+        with self._guarded():
+            self._db.commit()
+            self._committed = time.monotonic()
+
+    def close(self) -> None:
+        with self._lock, self._resources:
+            if not self._failure:
+                self.commit()
+                self._failure = StoreError("The store is closed.")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self, write: bool) -> None:
+        if self.path and not write and not self.path.is_file():
+            raise StoreError(f"{self.path.parent} holds no study: it has no {FILE_NAME}.")
+        with self._guarded():
+            if self.path and write:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    self._resources.enter_context(FileLock(f"{self.path}.lock", timeout=0))
+                except Timeout:
+                    raise StoreError(
+                        f"Another process is writing to {self.path.parent}. "
+                        "Wait for it, or use another folder."
+                    ) from None
+            self._db = sqlite3.connect(self.path or ":memory:", 60, check_same_thread=False)
+            self._resources.callback(self._db.close)
+            if write and not self.query("SELECT name FROM sqlite_master"):
+                self._db.executescript(_SCHEMA)
+        if self.query("PRAGMA application_id")[0][0] != _APPLICATION_ID:
+            raise StoreError(f"{self.path} is not a metaopt store.")
+        if (version := self.query("PRAGMA user_version")[0][0]) > FORMAT:
+            raise StoreError(
+                f"{self.path} has format {version}, and this metaopt reads up to {FORMAT}. "
+                "Upgrade metaopt."
+            )
+
+    def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self._guarded():
+            if not self._db.in_transaction:
+                self._db.execute("BEGIN")
+            self._db.execute("SAVEPOINT whole")
+            try:
+                self._db.executemany(sql, rows)
+            except KeyboardInterrupt:
+                self._db.execute("ROLLBACK TO whole")
+                raise
+            self._db.execute("RELEASE whole")
+            if time.monotonic() - self._committed > _COMMIT_SECONDS:
+                self.commit()
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """After one failed write nothing more is written, so a journal never has a gap."""
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            try:
+                yield
+            except (sqlite3.Error, OSError) as error:
+                damaged = type(error) is sqlite3.DatabaseError
+                advice = (
+                    "The file is damaged; restore it, or use another folder."
+                    if damaged
+                    else "What was stored is safe: mend that, and run the same command again."
+                )
+                self._failure = StoreError(f"Cannot use {self.path}: {error}. {advice}")
+                raise self._failure from error
+
+
+class StoredJournal:
+    """The evaluations of one run. A repeat keeps only its place in the trace."""
+
+    def __init__(self, store: Store, run: int) -> None:
+        self._store, self._run = store, run
+        self._length = store.query("SELECT count(*) FROM evaluations WHERE run = ?", run)[0][0]
+
+    def recorded(self) -> list[Record]:
+        records, first = [], {}
+        for iteration, seconds, key, cached, fitness, status, *blobs, error in self._store.query(
+            "SELECT iteration, seconds, candidate, cached, fitness, status, objectives, stages, "
+            "hints, error FROM evaluations WHERE run = ? ORDER BY evaluation",
+            self._run,
+        ):
+            if not cached:
+                objectives, stages = (
+                    tuple(np.frombuffer(b or b"", "<f8").tolist()) for b in blobs[:2]
+                )
+                hints = blobs[2] and np.frombuffer(zlib.decompress(blobs[2]), "<f4")
+                first[key] = Evaluation(fitness, objectives, status, stages, hints, error or "")
+            records.append(Record(iteration, seconds, key, bool(cached), first[key]))
+        return records
+
+    def append(self, records: Sequence[Record]) -> None:
+        rows = [
+            (self._run, number, *record[:4], e.fitness, e.status, *_details(record))
+            for number, record in enumerate(records, self._length + 1)
+            for e in [record.evaluation]
+        ]
+        self._store._write(f"INSERT INTO evaluations VALUES ({', '.join('?' * 12)})", rows)
+        self._length += len(rows)
+
+
+def _details(record: Record) -> tuple[Any, ...]:
+    if record.cached:
+        return None, None, None, None
+    evaluation = record.evaluation
+    hints = evaluation.hints
+    return (
+        np.array(evaluation.objectives, "<f8").tobytes() or None,
+        np.array(evaluation.stages, "<f8").tobytes() or None,
+        None if hints is None else zlib.compress(hints.astype("<f4").tobytes(), 1),
+        evaluation.error or None,
+    )
