@@ -1,0 +1,122 @@
+"""LightGBM and XGBoost. A fitted one keeps its library's own text form, which is safe to store."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.class_weight import compute_sample_weight
+
+from metaopt.core.errors import import_extra
+from metaopt.detectors.base import (
+    COUNT,
+    NOT_NEGATIVE,
+    POSITIVE,
+    SHARE,
+    WHOLE,
+    MatrixClassifier,
+    both_classes,
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Boosting(MatrixClassifier):
+    """The settings that both libraries know, under their scikit-learn names."""
+
+    n_estimators: int = 100
+    subsample: float = 1.0
+    colsample_bytree: float = 1.0
+    # LightGBM's own 0 lets the leaves of a rare class grow without bound.
+    reg_lambda: float = 1.0
+    class_weight: str | None = None
+    random_state: int | None = 0
+
+    _parameter_constraints: ClassVar = {
+        "n_estimators": [COUNT],
+        "learning_rate": [POSITIVE],
+        "subsample": [SHARE],
+        "colsample_bytree": [SHARE],
+        "reg_lambda": [NOT_NEGATIVE],
+        "class_weight": [StrOptions({"balanced"}), None],
+    }
+
+    def _weights(self, y: np.ndarray) -> np.ndarray | None:
+        return compute_sample_weight(self.class_weight, y) if self.class_weight else None
+
+    def _native_settings(self, *own: str) -> dict[str, Any]:
+        names = ("subsample", "colsample_bytree", "reg_lambda", "learning_rate", "max_depth", *own)
+        settings = {name: getattr(self, name) for name in names}
+        if len(self.classes_) > 2:
+            settings["num_class"] = len(self.classes_)
+        return settings | {"seed": (self.random_state or 0) % 2**31}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LightGBM(Boosting):
+    """LightGBM's gradient-boosted trees, which split categories as sets."""
+
+    learning_rate: float = 0.1
+    num_leaves: int = 31
+    max_depth: int = -1
+    min_child_samples: int = 20
+    categorical: Any = None
+    n_jobs: int = 1
+
+    _parameter_constraints: ClassVar = Boosting._parameter_constraints | {
+        "num_leaves": [Interval(Integral, 2, 131072, closed="both")],
+        "max_depth": [Integral],
+        "min_child_samples": [WHOLE],
+    }
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        import lightgbm
+
+        settings = self._native_settings("num_leaves", "min_child_samples") | {
+            "objective": "multiclass" if len(self.classes_) > 2 else "binary",
+            "subsample_freq": int(self.subsample < 1),
+            "num_threads": self.n_jobs,
+            # Together, these two give the same trees on any number of threads.
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbosity": -1,
+        }
+        coded = [] if self.categorical is None else np.flatnonzero(self.categorical).tolist()
+        rows = lightgbm.Dataset(X, y, weight=self._weights(y), categorical_feature=coded)
+        self.model_ = lightgbm.train(settings, rows, self.n_estimators).model_to_string()
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        import lightgbm
+
+        booster = lightgbm.Booster(model_str=self.model_)
+        return both_classes(booster.predict(X, num_threads=self.n_jobs, verbosity=-1))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class XGBoost(Boosting):
+    """XGBoost's gradient-boosted trees, on one thread: more would change the order of its sums."""
+
+    learning_rate: float = 0.3
+    max_depth: int = 6
+    min_child_weight: float = 1.0
+
+    extra: ClassVar = "xgboost"
+
+    _parameter_constraints: ClassVar = Boosting._parameter_constraints | {
+        "max_depth": [WHOLE],
+        "min_child_weight": [NOT_NEGATIVE],
+    }
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        xgboost = import_extra("xgboost", "xgboost")
+        settings = self._native_settings("min_child_weight") | {
+            "objective": "multi:softprob" if len(self.classes_) > 2 else "binary:logistic",
+            "nthread": 1,
+        }
+        rows = xgboost.QuantileDMatrix(X, y, weight=self._weights(y), nthread=1)
+        self.model_ = xgboost.train(settings, rows, self.n_estimators).save_raw("json").decode()
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        xgboost = import_extra("xgboost", "xgboost")
+        booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model_, "utf-8"))
+        return both_classes(booster.inplace_predict(X))

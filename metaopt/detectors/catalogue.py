@@ -1,0 +1,83 @@
+"""The detectors by name, and how one is built from its settings."""
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.utils._param_validation import InvalidParameterError
+
+from metaopt.core.errors import InputError, import_extra, unknown
+from metaopt.core.registry import Registry, configure, parse_spec
+
+_HERE = "metaopt.detectors"
+
+DETECTORS = Registry(
+    "detector",
+    {
+        "lightgbm": f"{_HERE}.boosting:LightGBM",
+        "xgboost": f"{_HERE}.boosting:XGBoost",
+        "tree": "sklearn.tree:DecisionTreeClassifier",
+        "forest": f"{_HERE}.classical:Forest",
+        "bagged-trees": f"{_HERE}.classical:BaggedTrees",
+        "extra-trees": "sklearn.ensemble:ExtraTreesClassifier",
+        "random-forest": "sklearn.ensemble:RandomForestClassifier",
+        "logistic": f"{_HERE}.classical:Logistic",
+        "svm": f"{_HERE}.svm:SVM",
+        "knn": f"{_HERE}.twins:NeighboursTwin",
+        "naive-bayes": f"{_HERE}.twins:NaiveBayesTwin",
+        "linear": f"{_HERE}.twins:RidgeTwin",
+        "dnn": f"{_HERE}.networks:DNN",
+        "cnn-1d": f"{_HERE}.networks:CNN1D",
+        "cnn": f"{_HERE}.networks:CNN",
+        "bnm-tgan": f"{_HERE}.networks:BNMtGAN",
+        "gan": f"{_HERE}.networks:GAN",
+        "elman": f"{_HERE}.networks:Elman",
+        "anfis": f"{_HERE}.networks:ANFIS",
+    },
+)
+
+
+def build_model(detector: Any, params: Mapping[str, Any] | None = None, **defaults: Any) -> Any:
+    """An unfitted classifier, from a spec such as `"svm(C=10)"` or from the user's estimator.
+
+    A wrong name or setting, or a missing extra, is reported here, before anything is trained.
+    `defaults` fill the settings that the classifier has and the user left out.
+    """
+    if isinstance(detector, str):
+        name, settings = parse_spec(detector)
+        model = configure(DETECTORS[name], name, {**settings, **(params or {})}, defaults)
+        extra = getattr(model, "extra", None)
+        if extra and not find_spec(extra):
+            import_extra(extra, extra)
+    else:
+        model = _own_estimator(detector, params or {}, defaults)
+    try:
+        if hasattr(model, "_parameter_constraints"):
+            model._validate_params()
+    except InvalidParameterError as error:
+        raise InputError(str(error)) from None
+    return model
+
+
+def _own_estimator(estimator: Any, params: Mapping[str, Any], defaults: Mapping[str, Any]) -> Any:
+    if isinstance(estimator, type) or not all(
+        hasattr(estimator, method) for method in ("fit", "predict", "get_params")
+    ):
+        raise InputError(
+            "A detector is a name, or an instance of a scikit-learn classifier such as "
+            f"DecisionTreeClassifier(), not {estimator!r}."
+        )
+    model = clone(estimator)
+    known = model.get_params()
+    for key in sorted(params.keys() - known.keys()):
+        raise unknown(f"{type(model).__name__} setting", key, known)
+    # Left at None, an estimator or a step of a pipeline would draw from NumPy's global generator.
+    unset = {
+        key: defaults.get("random_state")
+        for key, value in known.items()
+        if value is None and key.rpartition("__")[2] == "random_state"
+    }
+    if known.get("categorical", False) is None:
+        unset["categorical"] = defaults.get("categorical")
+    return model.set_params(**{**unset, **params})

@@ -1,0 +1,208 @@
+"""A whole detector: the chosen columns, their preparation, a model and its alarm threshold."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.core.workers import count_jobs
+from metaopt.data.frames import as_frame, typed_frame
+from metaopt.data.splitting import resolve_folds
+from metaopt.detectors.base import both_classes, require_two_classes
+from metaopt.detectors.catalogue import build_model
+from metaopt.detectors.frontend import Frontend
+from metaopt.detectors.threshold import threshold_for
+
+# The share of the training rows on which the threshold for `max_fpr` is set.
+HELD_OUT = 0.2
+
+
+class Detector(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier over tables of source columns, gaps and categories included.
+
+    Parameters
+    ----------
+    detector : str or estimator
+        A name in `DETECTORS`, a spec such as `"svm(C=10)"`, or any scikit-learn classifier.
+    params : dict, optional
+        Settings of the model.
+    features : sequence of str, optional
+        The columns to use; all by default. Later tables need only these.
+    preprocess : sequence of str
+        Steps of `metaopt.data.Preparation`, fitted on the chosen columns.
+    extractor : transformer, optional
+        Turns the prepared columns into the components that the model sees.
+    max_fpr : float, optional
+        The wanted false-alarm rate. A fifth of the rows is then kept from the model, to set the
+        threshold on. Benign rows must have the label 0.
+    seed : int
+    jobs : int
+        Threads for the models that can use them without changing their result.
+
+    Attributes
+    ----------
+    features_ : list of str
+    model_ : the fitted classifier
+    threshold_ : float
+        A row is an alarm when its attack score, one less the probability of the first class, is
+        above this. With several attack classes and no `max_fpr`, the likeliest class wins instead.
+    notes_ : tuple of str
+        What a report should say about the fit, such as a cap on the rows.
+    """
+
+    def __init__(
+        self,
+        detector: Any = "lightgbm",
+        params: Mapping[str, Any] | None = None,
+        *,
+        features: Sequence[str] | None = None,
+        preprocess: Sequence[str] = (),
+        extractor: Any = None,
+        max_fpr: float | None = None,
+        seed: int = 0,
+        jobs: int = 1,
+    ) -> None:
+        self.detector = detector
+        self.params = params
+        self.features = features
+        self.preprocess = preprocess
+        self.extractor = extractor
+        self.max_fpr = max_fpr
+        self.seed = seed
+        self.jobs = jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        frame, y = self._learn_columns(X), column_or_1d(y, warn=True)
+        if len(y) != len(frame):
+            raise InputError(f"X has {len(frame):,} rows, but y has {len(y):,} labels.")
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        require_two_classes(self.classes_)
+        self.threshold_ = 0.5
+        if self.max_fpr is None:
+            self._fit_model(frame, codes)
+        else:
+            self._fit_with_threshold(frame, codes, self.max_fpr)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        frame = self._find_columns(X)
+        return self._proba(self.frontend_.transform(frame))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predict_with_proba(X)[0]
+
+    def predict_with_proba(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """`predict` and `predict_proba` for the price of one."""
+        frame = self._find_columns(X)
+        matrix = self.frontend_.transform(frame)
+        proba = self._proba(matrix)
+        if self.max_fpr is not None:
+            codes = np.where(1 - proba[:, 0] > self.threshold_, 1 + proba[:, 1:].argmax(axis=1), 0)
+        elif isinstance(self.detector, str) or not len(matrix):
+            codes = proba.argmax(axis=1)
+        else:
+            # The user's estimator may have a decision rule of its own.
+            codes = self.fitted_codes_[np.asarray(self.model_.predict(matrix), int)]
+        return self.classes_[codes], proba
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+    def _learn_columns(self, X: Any) -> pd.DataFrame:
+        frame = typed_frame(X)
+        names = frame.columns.tolist()
+        features = [self.features] if isinstance(self.features, str) else self.features
+        self.features_ = names if features is None else list(dict.fromkeys(map(str, features)))
+        if not self.features_:
+            raise InputError("A detector needs at least one feature.")
+        self.positions_ = frame.columns.get_indexer(self.features_)
+        if (self.positions_ < 0).any():
+            raise unknown("feature", self.features_[self.positions_.argmin()], names)
+        self.n_features_in_, self.named_ = len(names), hasattr(X, "columns")
+        return as_frame(frame[self.features_])
+
+    def _find_columns(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self, "model_")
+        if self.named_ and isinstance(X, pd.DataFrame):
+            given = {str(name): name for name in X.columns.tolist()}
+            if missing := [name for name in self.features_ if name not in given]:
+                raise InputError(
+                    f"The table lacks {', '.join(map(repr, missing))}, which the detector needs."
+                )
+            return typed_frame(X[[given[name] for name in self.features_]])
+        frame = typed_frame(X)
+        if frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but Detector is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return frame.iloc[:, self.positions_].set_axis(self.features_, axis=1)
+
+    def _fit_model(self, frame: pd.DataFrame, codes: np.ndarray) -> None:
+        self.frontend_ = Frontend(self.preprocess, self.extractor, self.seed)
+        matrix, codes = self.frontend_.fit_resample(frame, codes)
+        model = build_model(
+            self.detector,
+            self.params,
+            categorical=self.frontend_.categorical_,
+            random_state=self.seed,
+            n_jobs=count_jobs(self.jobs),
+        )
+        self.fitted_codes_, codes = np.unique(codes, return_inverse=True)
+        self.model_ = model.fit(matrix, codes)
+        if isinstance(model, RandomForestClassifier | ExtraTreesClassifier):
+            # Threads would add up the trees' scores in whichever order they finish.
+            model.n_jobs = 1
+        self.notes_ = (*self.frontend_.notes_, *getattr(model, "notes_", ()))
+
+    def _fit_with_threshold(self, frame: pd.DataFrame, codes: np.ndarray, rate: float) -> None:
+        if not 0 < rate < 1:
+            raise InputError(f"max_fpr is a fraction above 0 and below 1, like 0.01, not {rate}.")
+        if self.classes_[0] != 0:
+            raise InputError(
+                "A false-alarm rate needs benign training rows with the label 0, "
+                f"but the first label is {self.classes_.tolist()[0]!r}."
+            )
+        # Rows that are equal on a few chosen columns are not copies, and new rows will be so too.
+        [(kept, held)] = resolve_folds(frame, codes, HELD_OUT, seed=self.seed, duplicates="keep")
+        if not codes[held].any():
+            raise InputError("There are too few attack rows to set a threshold. Give more rows.")
+        self._fit_model(frame.iloc[kept], codes[kept])
+        scores, attack = (
+            1 - self._proba(self.frontend_.transform(frame.iloc[held]))[:, 0],
+            codes[held] > 0,
+        )
+        self.threshold_ = threshold_for(scores, attack, rate)
+        alarms = scores > self.threshold_
+        self.notes_ += (
+            f"The threshold {self.threshold_:.4g} was set on {len(held):,} training rows that the "
+            f"model was not fitted on. There it flags {alarms[~attack].mean():.2%} of the benign "
+            f"rows and {alarms[attack].mean():.2%} of the attacks.",
+        )
+
+    def _proba(self, matrix: np.ndarray) -> np.ndarray:
+        proba = np.zeros((len(matrix), len(self.classes_)))
+        if len(matrix):
+            proba[:, self.fitted_codes_] = _scores(self.model_, matrix, len(self.fitted_codes_))
+        return proba
+
+
+def _scores(model: Any, matrix: np.ndarray, classes: int) -> np.ndarray:
+    """Probabilities, or the nearest thing that the user's estimator offers."""
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(matrix)
+    if hasattr(model, "decision_function"):
+        margins = model.decision_function(matrix).astype(np.float64)
+        return both_classes(expit(margins)) if margins.ndim == 1 else softmax(margins, axis=1)
+    return np.eye(classes)[np.asarray(model.predict(matrix), int)]

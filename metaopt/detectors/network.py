@@ -1,0 +1,132 @@
+"""What every network detector shares. Torch is imported only when one is trained or used."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from metaopt.core.errors import InputError, import_extra
+from metaopt.data.splitting import sample_rows
+from metaopt.detectors.base import BELOW_ONE, COUNT, POSITIVE, MatrixClassifier
+from metaopt.detectors.inputs import Inputs
+
+if TYPE_CHECKING:
+    from torch import Generator, nn
+
+    from metaopt.detectors.training import Training
+
+# With fewer validation rows than this, their loss is too noisy to stop by.
+FEWEST_VALIDATION_ROWS = 50
+_RESCALED_ROWS = 1 << 16
+
+
+def torch_part(name: str) -> ModuleType:
+    """A module of this package that imports torch."""
+    return import_extra(f"metaopt.detectors.{name}", "torch")
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Network(MatrixClassifier):
+    """A torch network as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    epochs : int
+        The most passes over the rows.
+    batch_size : int
+        The most rows in a step. A small table gets smaller batches.
+    learning_rate : float
+    anneal : bool
+        Raise the learning rate over the first steps, then lower it to zero at the last epoch.
+    patience : int
+        Stop after this many epochs without a lower validation loss.
+    validation_fraction : float
+        The share of the training rows that decides when to stop; 0 trains every epoch on all.
+    class_weight : "balanced", "sqrt" or None
+        Weigh a class by its rarity, by the square root of that, or not at all.
+    device : str
+        `auto` is CUDA where there is one.
+    threads : int
+        Torch's CPU threads. The weights depend on their number, so `jobs` does not set it.
+
+    Attributes
+    ----------
+    weights_ : dict of arrays
+    epochs_ : int
+        The epochs that were run.
+    """
+
+    epochs: int = 30
+    batch_size: int = 256
+    learning_rate: float = 1e-3
+    anneal: bool = False
+    patience: int = 5
+    validation_fraction: float = 0.1
+    class_weight: str | None = "sqrt"
+    device: str = "auto"
+    threads: int = 1
+    categorical: Any = None
+    random_state: int | None = 0
+
+    extra: ClassVar = "torch"
+    #: Whether it walks along the row, and so takes a category in few positions.
+    sequential: ClassVar[bool] = False
+    #: The largest norm of a step's gradient, or 0 for no limit.
+    clip: ClassVar[float] = 0
+    _parameter_constraints: ClassVar = {
+        **dict.fromkeys(
+            ["epochs", "batch_size", "patience", "threads", "units", "rules", "filters"], (COUNT,)
+        ),
+        "learning_rate": [POSITIVE],
+        "anneal": ["boolean"],
+        "dropout": [BELOW_ONE],
+        "validation_fraction": [BELOW_ONE],
+        "class_weight": [StrOptions({"balanced", "sqrt"}), None],
+        "device": [str],
+    }
+
+    @abstractmethod
+    def build(self, width: int, classes: int, rng: "Generator") -> "nn.Module":
+        """The untrained module for rows of `width` rescaled inputs."""
+
+    def start(self, X: np.ndarray, classes: int, rng: "Generator") -> "nn.Module":
+        """The module as training on `X` begins."""
+        return self.build(X.shape[1], classes, rng)
+
+    def training(self, X: np.ndarray, y: np.ndarray, classes: int) -> "Training":
+        """A training on rescaled rows, before its first epoch."""
+        return torch_part("training").Training(self, X, y, classes)
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        stopping = np.zeros(len(y), bool)
+        held = int(len(y) * self.validation_fraction)
+        if held >= FEWEST_VALIDATION_ROWS:
+            # Sampling the rows to train on, not those to stop by, keeps rare classes in training.
+            stopping[:] = True
+            stopping[sample_rows(y, len(y) - held, self.random_state or 0)] = False
+        rows, labels = X[~stopping], y[~stopping]
+        self.inputs_ = Inputs(self.categorical, self.sequential).fit(rows, labels)
+        rows = self.inputs_.transform(rows)
+        with torch_part("training").fixed_threads(self.threads):
+            training = self.training(rows, labels, len(self.classes_))
+            try:
+                if stopping.any():
+                    valid = self.inputs_.transform(X[stopping]), y[stopping]
+                    training.run_with_early_stopping(rows, labels, *valid)
+                else:
+                    training.run(rows, labels, self.epochs)
+            except FloatingPointError as error:
+                raise InputError(str(error)) from None
+        self.weights_, self.epochs_ = training.arrays(), training.epochs
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        training, torch = torch_part("training"), import_extra("torch", "torch")
+        with training.fixed_threads(self.threads):
+            module = self.build(len(self.inputs_.sources_), len(self.classes_), torch.Generator())
+            training.restore(module, self.weights_).to(training.find_device(self.device))
+            blocks = (X[at : at + _RESCALED_ROWS] for at in range(0, len(X), _RESCALED_ROWS))
+            logits = [training.logits_of(module, self.inputs_.transform(each)) for each in blocks]
+            return torch.cat(logits).softmax(1).numpy()

@@ -1,0 +1,117 @@
+"""A kernel support vector machine that stays usable on large tables."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.svm import SVC
+from sklearn.utils._param_validation import StrOptions
+
+from metaopt.data.splitting import sample_rows
+from metaopt.detectors.base import COUNT, POSITIVE, MatrixClassifier, both_classes
+from metaopt.detectors.inputs import Inputs
+
+_KERNEL_CELLS = 1 << 20
+
+
+class _QuietSVC(SVC):
+    def _warn_from_fit_status(self) -> None:
+        """Reaching `max_iter` goes into `notes_`; a warnings filter would not be thread-safe."""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class SVM(MatrixClassifier):
+    """libsvm's classifier on rescaled numbers and category indicators.
+
+    Its probabilities are a logistic function of the margin: they rank rows and agree with the
+    machine's own decision, but are not calibrated.
+
+    Parameters
+    ----------
+    max_rows : int or None
+        A larger table is sampled by class, since training time grows with the square of the rows.
+
+    Attributes
+    ----------
+    support_share_ : float
+        Support vectors for each row that it was fitted on.
+    """
+
+    kernel: str = "rbf"
+    C: float = 1.0
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    class_weight: str | None = None
+    max_iter: int = 400_000
+    max_rows: int | None = 20_000
+    categorical: Any = None
+    random_state: int | None = 0
+
+    _parameter_constraints: ClassVar = {
+        "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid"})],
+        "gamma": [POSITIVE, StrOptions({"scale"})],
+        "degree": [COUNT],
+        "max_rows": [COUNT, None],
+    }
+
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        if self.max_rows is not None and len(y) > self.max_rows:
+            rows = sample_rows(y, self.max_rows, self.random_state or 0)
+            self.notes_ += (
+                f"The SVM was fitted on a stratified sample of {len(rows):,} of the {len(y):,} "
+                "training rows; its max_rows setting changes that.",
+            )
+            X, y = X[rows], y[rows]
+        self.inputs_ = Inputs(self.categorical).fit(X, y)
+        scaled = self.inputs_.transform(X).astype(np.float64)
+        gamma = 1 / (scaled.shape[1] * scaled.var() or 1) if self.gamma == "scale" else self.gamma
+        self.kernel_ = {"gamma": float(gamma), "degree": self.degree, "coef0": self.coef0}
+        machine = _QuietSVC(
+            kernel=self.kernel,
+            C=self.C,
+            class_weight=self.class_weight,
+            max_iter=self.max_iter,
+            random_state=0,
+            **self.kernel_,
+        ).fit(scaled, y)
+        if machine.fit_status_:
+            self.notes_ += (f"The SVM's solver stopped at {self.max_iter:,} iterations.",)
+        self.vectors_, self.intercepts_ = machine.support_vectors_, machine.intercept_
+        self.coefficients_ = _pair_coefficients(machine)
+        self.support_share_ = len(self.vectors_) / len(y)
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        # Matrix products are many times quicker than libsvm's own row-by-row prediction.
+        step = max(1, _KERNEL_CELLS // len(self.vectors_))
+        margins = np.vstack([self._margins(X[at : at + step]) for at in range(0, len(X), step)])
+        if len(self.classes_) == 2:
+            return both_classes(expit(2 * margins[:, 0]))
+        pairs = np.array(list(combinations(range(len(self.classes_)), 2)))
+        first, second = np.eye(len(self.classes_))[pairs.T]
+        votes = (margins >= 0) @ first + (margins < 0) @ second
+        leads = margins @ (first - second)
+        # The summed margins break ties, and never outweigh a vote.
+        return softmax(2 * (votes + leads / (3 * (np.abs(leads) + 1))), axis=1)
+
+    def _margins(self, X: np.ndarray) -> np.ndarray:
+        scaled = self.inputs_.transform(X).astype(np.float64)
+        kernel = pairwise_kernels(
+            scaled, self.vectors_, self.kernel, filter_params=True, **self.kernel_
+        )
+        return kernel @ self.coefficients_ + self.intercepts_
+
+
+def _pair_coefficients(machine: SVC) -> np.ndarray:
+    """libsvm's packed dual coefficients, as a column for each pair of classes."""
+    owner = np.repeat(np.arange(len(machine.n_support_)), machine.n_support_)
+    dual = machine.dual_coef_
+    return np.column_stack(
+        [
+            dual[j - 1] * (owner == i) + dual[i] * (owner == j)
+            for i, j in combinations(range(len(machine.n_support_)), 2)
+        ]
+    )
