@@ -13,30 +13,30 @@ _MIX = {
     "flood": 0.08,
     "port-scan": 0.07,
     "brute-force": 0.06,
-    "exfiltration": 0.06,
+    "probe": 0.06,
     "botnet": 0.11,
     "backdoor": 0.015,
     "worm": 0.005,
 }
-# Each of these is unusually high in one attack.
-_MARKS = {"packets_per_second": "flood", "distinct_ports": "port-scan", "bytes_out": "exfiltration"}
-# Benign flows are long with long gaps, or short with short gaps; a botnet's are long with short.
-_PAIR = ("duration", "mean_gap")
+# Counts that are unusually high in one attack each.
+_MARKS = {"syn_count": "flood", "distinct_ports": "port-scan", "failed_logins": "brute-force"}
+# The two ends of a flow start from the same TTL, except in the botnet.
+_PAIR = ("source_ttl", "destination_ttl")
 # Noisier measurements of an informative column.
 _ECHOES = {
-    "bytes_per_second": "packets_per_second",
-    "peak_packet_rate": "packets_per_second",
+    "packets_per_second": "syn_count",
+    "bytes_per_second": "syn_count",
     "distinct_hosts": "distinct_ports",
-    "syn_count": "distinct_ports",
-    "packets_out": "bytes_out",
-    "payload_out": "bytes_out",
+    "flows_per_second": "distinct_ports",
+    "auth_bytes": "failed_logins",
+    "auth_requests": "failed_logins",
 }
 _NOISE = (
     "bytes_in packets_in payload_in header_bytes min_packet_size max_packet_size "
     "mean_packet_size packet_size_spread window_out window_in round_trip_time jitter "
     "handshake_time idle_time active_time ack_count push_count retransmissions out_of_order "
     "segment_size bulk_rate subflow_bytes host_flows service_flows "
-    "urgent_count"
+    "duration"
 )
 _NOISE_CATEGORIES = {
     "protocol": {"tcp": 0.7, "udp": 0.25, "icmp": 0.05},
@@ -45,17 +45,18 @@ _NOISE_CATEGORIES = {
 }
 _PLANTED = len(_MARKS) + 1 + len(_PAIR)
 _FEWEST_ROWS = 50
-_SHIFT = 7.0  # standard deviations between a marked flow and an ordinary one
-_ECHO_NOISE = 2.0
+_ECHO_NOISE = 1.2
+_LEAN = 0.35
 
 
 def synthetic_traffic(rows: int = 6000, *, seed: int | None = 0, features: int = 40) -> Dataset:
     """Synthetic benign and attack flows, with each column's role in `Dataset.planted`.
 
     Six columns hold all that can be known. Four are informative: each marks one common attack,
-    and two rare attacks show weakly in them. Two are interacting: together they mark the botnet,
-    while each alone is distributed alike in both classes. Six redundant columns are noisier
-    measurements of informative ones, and the rest is noise. The columns come in random order.
+    and two of them the rare worm. Two are interacting: together they mark the botnet, while each
+    alone is distributed alike in both classes. The rare backdoor looks like benign traffic. Six
+    redundant columns are noisier measurements of informative ones, and the rest is noise. The
+    columns come in random order.
 
     Parameters
     ----------
@@ -84,9 +85,7 @@ def synthetic_traffic(rows: int = 6000, *, seed: int | None = 0, features: int =
     numeric = [name for name in names if name not in words]
     numbers = np.empty((len(numeric), rows), np.float32)
     for values, name in zip(numbers, numeric, strict=True):
-        level = columns[name] if name in columns else rng.standard_normal(rows, np.float32)
-        # Heavy-tailed and positive, as sizes and rates are.
-        values[:] = np.exp(rng.uniform(3, 7) + rng.uniform(0.3, 0.6) * level).round(1)
+        values[:] = columns[name] if name in columns else _sizes(rng.standard_normal(rows), rng)
     X = pd.DataFrame(numbers.T, columns=numeric, copy=False)
     for position, name in enumerate(names):
         if name in words:
@@ -109,35 +108,43 @@ def synthetic_traffic(rows: int = 6000, *, seed: int | None = 0, features: int =
 
 
 def _signal(kinds: pd.Categorical, rng: np.random.Generator) -> tuple[dict, dict[str, str]]:
-    """The columns that depend on the attack, numbers on a normal scale, and their roles."""
+    """The columns that depend on the attack, and their roles.
+
+    The planted ones take few values, so a fully grown tree cannot overfit them, as it does any
+    other column: that makes the planted set better than its supersets, not merely smaller.
+    """
     rows = len(kinds)
     columns: dict = {
-        name: rng.standard_normal(rows, np.float32) + np.float32(_SHIFT) * (kinds == attack)
+        name: np.where(kinds == attack, 3 + rng.binomial(3, 0.5, rows), rng.binomial(2, 0.15, rows))
         for name, attack in _MARKS.items()
     }
-    columns["bytes_out"][kinds == "backdoor"] += 0.8 * _SHIFT
-    for name in ("packets_per_second", "distinct_ports"):
-        columns[name][kinds == "worm"] += 0.6 * _SHIFT
-
-    columns["state"] = _categories(
-        {"closed": 0.6, "open": 0.3, "reset": 0.1, "rejected": 0}, rows, rng
-    )
-    columns["state"][kinds == "brute-force"] = "rejected"
+    for name in ("syn_count", "distinct_ports"):
+        columns[name][kinds == "worm"] = 2
+    states = {"closed": 0.7, "open": 0.3, "rejected": 0}
+    columns["state"] = _categories(states, rows, rng)
+    columns["state"][kinds == "probe"] = "rejected"
     planted = dict.fromkeys(columns, "informative")
 
-    # As many other attacks cross the pair the opposite way, which hides it from one-column scores.
+    # A pure exclusive-or gives a greedy tree no first split, so the botnet leans to a high source
+    # TTL. As many other attacks lean the other way, which hides that from one-column scores.
     botnet = kinds == "botnet"
+    leaning = botnet & (rng.random(rows) < _LEAN)
     others = np.flatnonzero((kinds != "benign") & ~botnet)
-    crossed = np.isin(np.arange(rows), rng.permutation(others)[: botnet.sum()])
-    long = ((rng.random(rows) < 0.5) | botnet) & ~crossed
-    for name, high in zip(_PAIR, (long, long ^ (botnet | crossed)), strict=True):
-        columns[name] = rng.standard_normal(rows, np.float32) + np.float32(_SHIFT) * high
+    crossed = np.isin(np.arange(rows), rng.permutation(others)[: leaning.sum()])
+    high = ((rng.random(rows) < 0.5) | leaning) & ~crossed
+    for name, is_high in zip(_PAIR, (high, high ^ (botnet | crossed)), strict=True):
+        columns[name] = np.where(is_high, 128, 64)
         planted[name] = "interacting"
 
     for name, source in _ECHOES.items():
-        columns[name] = columns[source] + _ECHO_NOISE * rng.standard_normal(rows, np.float32)
+        columns[name] = _sizes(columns[source] + _ECHO_NOISE * rng.standard_normal(rows), rng)
         planted[name] = "redundant"
     return columns, planted
+
+
+def _sizes(levels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Normal levels as positive, heavy-tailed whole numbers, as sizes and rates are."""
+    return np.exp(rng.uniform(4, 8) + rng.uniform(0.3, 0.6) * levels).round()
 
 
 def _categories(shares: dict[str, float], rows: int, rng: np.random.Generator) -> pd.Categorical:
