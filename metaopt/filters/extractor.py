@@ -1,0 +1,76 @@
+"""The scikit-learn transformer that every extractor is."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from metaopt.data.encoding import Encoder
+from metaopt.data.frames import BLOCK_CELLS, typed_frame
+from metaopt.filters.reducer import Reducer, one_thread, settings
+from metaopt.filters.table import Table
+
+
+@settings
+class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Reducer):
+    """Mixes min-max scaled source columns into components, so it still needs every column.
+
+    Parameters
+    ----------
+    k : int, optional
+        How many components to give. By default the method decides.
+    random_state : int, optional
+        Seeds whatever the method draws.
+    max_rows : int, optional
+        The components are learnt from a stratified sample of at most this many rows.
+
+    Attributes
+    ----------
+    n_components_ : int
+    notes_ : tuple of str
+        What a report should say, such as the size of a sample.
+    """
+
+    max_rows: int | None = 200_000
+
+    supervised: ClassVar[bool] = False
+
+    def learn(self, X: np.ndarray, table: Table) -> None:
+        """Fit on `X`, the scaled columns of `table`."""
+        raise NotImplementedError
+
+    def extract(self, X: np.ndarray) -> np.ndarray:
+        """The components of scaled rows."""
+        raise NotImplementedError
+
+    def _fit(self, table: Table) -> None:
+        sample = table.sample(self.max_rows, self._seed(), f"{type(self).__name__} is fitted on")
+        self.encoder_ = Encoder().set_output(transform="default").fit(sample.frame)
+        X = self.encoder_.transform(sample.frame).astype(np.float64)
+        self.low_, span = X.min(axis=0), np.ptp(X, axis=0)
+        self.scale_ = 1 / np.where(span > 0, span, np.inf)
+        X = self._scaled(X)
+        self.learn(X, sample)
+        self.n_components_ = self._n_features_out = self.extract(X[:1]).shape[1]
+        if self.k and self.n_components_ < self.k:
+            table.notes.append(
+                f"k is {self.k}, but the data give only {self.n_components_} components."
+            )
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The components, of shape (rows, `n_components_`)."""
+        check_is_fitted(self)
+        frame = typed_frame(X)
+        self._check_columns(X, reset=False)
+        frame.columns = self.encoder_.columns_
+        components = np.empty((len(frame), self.n_components_))
+        step = max(256, BLOCK_CELLS // frame.shape[1])
+        with one_thread():
+            for start in range(0, len(frame), step):
+                block = self.encoder_.transform(frame.iloc[start : start + step])
+                components[start : start + step] = self.extract(self._scaled(block))
+        return components
+
+    def _scaled(self, X: np.ndarray) -> np.ndarray:
+        return (X - self.low_) * self.scale_
