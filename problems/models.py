@@ -4,10 +4,12 @@ import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from metaopt.core.errors import unknown
+from metaopt.core.workers import Workers
 
 MODELS = {
     "tree": "metaopt.problems.trees:Tree",
@@ -35,6 +37,11 @@ class Fold:
         For a model that draws.
     memory : int
         The most bytes that the model may spend on remembering work between calls.
+    rows : int array, optional
+        Given where all folds deal out the same rows: the place among those of each training
+        row, then of each validation row.
+    steady : bool array, optional
+        With `rows`, the columns that every fold encodes alike.
     """
 
     column: Callable[[int], tuple[np.ndarray, np.ndarray]]
@@ -44,6 +51,8 @@ class Fold:
     classes: int
     seed: int = 0
     memory: int = 256 * 2**20
+    rows: np.ndarray | None = None
+    steady: np.ndarray | None = None
 
     @classmethod
     def from_arrays(
@@ -89,6 +98,14 @@ class FoldModel(ABC):
     #: A model that remembers work gets one thread at a time; any other may be called by several.
     remembers = False
 
+    @classmethod
+    def for_folds(
+        cls, folds: Sequence[Fold], workers: Workers, **settings: Any
+    ) -> "list[FoldModel]":
+        """One model for each fold. A class overrides this to share data between them."""
+        build: Callable[..., FoldModel] = cls
+        return workers.map(lambda fold: build(fold, **settings), folds)
+
     @abstractmethod
     def confusions(self, masks: np.ndarray) -> np.ndarray:
         """Validation counts, int64 `(n, true class, predicted class)`, for `n` non-empty masks."""
@@ -102,7 +119,7 @@ class FoldModel(ABC):
         return self
 
 
-def model_class(name: str) -> Callable[[Fold], FoldModel]:
+def model_class(name: str) -> type[FoldModel]:
     """The built-in model of that name."""
     if name not in MODELS:
         raise unknown("model", name, MODELS)

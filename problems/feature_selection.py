@@ -1,0 +1,268 @@
+"""The wrapper problem: which columns give a model its best validation score."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+import metaopt.data
+from metaopt.core import Evaluation, FunctionProblem, InputError, Problem, Space, Workers, unknown
+from metaopt.data.folding import label_codes, require_classes, resolve_folds
+from metaopt.data.frames import typed_frame
+from metaopt.data.repeats import row_hashes
+from metaopt.problems.constraints import Bits, Costs, Groups
+from metaopt.problems.cross_validation import CrossValidation, Models
+from metaopt.problems.metrics import false_alarms, missed, resolve_metric
+
+OBJECTIVES = ("error", "missed", "false_alarms", "size")
+
+
+class FeatureSelection(Problem):
+    """Choose columns by the cross-validated score of a model that sees only those.
+
+    The fitness is `(1 - size_weight) * (1 - score) + size_weight * size`, where the score is the
+    mean over the folds and the size is the chosen share of the columns, or of their cost.
+
+    Parameters
+    ----------
+    X, y : array or frame, and labels
+        The training rows. The lowest label is the benign one.
+    model : str or scikit-learn classifier
+        "tree", "forest", "knn", "naive-bayes" and "linear" are compiled. Any other detector's
+        name works too.
+    metric : str or callable
+        A name of `METRICS`, or a function of one fold's confusion matrix (rows are the true
+        classes). Higher is better.
+    size_weight : float
+    cv : int, float, splitter, or list of (train, validation) row positions
+        A number of stratified folds, or the validation share of a single split.
+    seed : int
+        Fixes the folds, and the model where it draws.
+    required, banned : names or positions
+    min_features, max_features, n_features : int, optional
+        The least, greatest or exact number of bits that are on.
+    groups : dict of name to columns, or list of lists of columns, optional
+        Columns that share one bit.
+    costs : dict of name to number, or a number for each column, optional
+        Replaces the count in the size. A column without one costs 1.
+    starts : list of masks or of lists of names
+        Every search scores these first, repaired if they break a constraint.
+    preprocess : sequence of str
+        Steps of `metaopt.data.STEPS`, fitted on each fold's training rows.
+    duplicates : "once" or "keep"
+        The rule for repeated rows in the folds that are made here.
+    row_groups : array, optional
+        A value for each row, such as its host. No value is on both sides of a fold.
+    objectives : sequence of str
+        What a multi-objective solver minimises: two or more of "error", "missed",
+        "false_alarms" and "size".
+    memory : int
+        The most bytes of work that one search remembers.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        model: Any = "tree",
+        metric: str | Callable[[np.ndarray], float] = "balanced_accuracy",
+        size_weight: float = 0.01,
+        cv: Any = 3,
+        seed: int | None = 0,
+        *,
+        required: Any = (),
+        banned: Any = (),
+        min_features: int | None = None,
+        max_features: int | None = None,
+        n_features: int | None = None,
+        groups: Groups | None = None,
+        costs: Costs | None = None,
+        starts: Iterable[Any] = (),
+        preprocess: Sequence[str] = (),
+        duplicates: str = "once",
+        row_groups: Any = None,
+        objectives: Sequence[str] = ("error", "size"),
+        memory: int = 256 * 2**20,
+    ) -> None:
+        self.X = typed_frame(X)
+        self.y, self.classes = label_codes(y, len(self.X))
+        require_classes(self.y, self.classes, "The data")
+        if not (isinstance(size_weight, Real) and 0 <= size_weight <= 1):
+            raise InputError(f"size_weight must be from 0 to 1, not {size_weight!r}.")
+        if not (isinstance(memory, Real) and memory >= 0):
+            raise InputError(f"memory must be a number of bytes from 0, not {memory!r}.")
+        self.model, self.metric, self.size_weight = model, metric, float(size_weight)
+        self._metric = resolve_metric(metric)
+        self.objectives = _checked_objectives(objectives)
+        self.preprocess = (preprocess,) if isinstance(preprocess, str) else tuple(preprocess)
+        if self.preprocess:
+            metaopt.data.Preparation(self.preprocess, 0)  # refuses a wrong step before the search
+
+        self.feature_names: list[str] = self.X.columns.tolist()
+        if not self.feature_names:
+            raise InputError("X has no columns to choose from.")
+        self._bits = Bits(self.feature_names, groups, costs)
+        self.bit_names, self.bit_of_column = self._bits.names, self._bits.of_column
+        self.space = Space(
+            self._bits.variable(required, banned, min_features, max_features, n_features)
+        )
+        self.starts = [self._bits.mask(start) for start in starts]
+
+        self._cv, self._duplicates, self._row_groups = cv, duplicates, row_groups
+        self._memory = int(memory)
+        self._make_folds(seed)
+
+    def assess(self, candidates: Any, workers: Workers) -> list[Evaluation]:
+        masks = self._checked(candidates)
+        scored = self._validation.score(masks[:, self.bit_of_column], workers)
+        parts = self._parts(masks, scored.confusions)
+        fitness = self._fitness(parts["error"], parts["size"]).mean(axis=1).tolist()
+        objectives = np.array([parts[name].mean(axis=1) for name in self.objectives]).T.tolist()
+        hints: Any = [None] * len(masks)
+        if scored.worth is not None:
+            hints = np.zeros(masks.shape)
+            np.add.at(hints.T, self.bit_of_column, scored.worth.T)
+        return [
+            Evaluation.failure(scored.errors[i])
+            if i in scored.errors
+            else Evaluation(fitness[i], tuple(objectives[i]), hints=hints[i])
+            for i in range(len(masks))
+        ]
+
+    def assess_one(self, candidate: Any) -> Evaluation:
+        return self.assess([candidate], Workers())[0]
+
+    def confusions(self, masks: Any, workers: Workers | None = None) -> np.ndarray:
+        """Validation counts `(masks, folds, true class, predicted class)`."""
+        columns = self._checked(masks)[:, self.bit_of_column]
+        scored = self._validation.score(columns, workers or Workers())
+        if scored.errors:
+            raise scored.errors[min(scored.errors)]
+        return scored.confusions
+
+    def fold_fitness(self, masks: Any, workers: Workers | None = None) -> np.ndarray:
+        """The fitness on each fold apart, `(masks, folds)`."""
+        parts = self._parts(self._checked(masks), self.confusions(masks, workers))
+        return self._fitness(parts["error"], parts["size"])
+
+    def score(self, mask: Any) -> float:
+        """One mask's metric, as the mean over the folds."""
+        return float(self._metric(self.confusions(mask)).mean())
+
+    def columns(self, mask: Any) -> list[str]:
+        """The names of the columns that a mask chooses."""
+        chosen = self._checked(mask)[0, self.bit_of_column]
+        return [self.feature_names[j] for j in np.flatnonzero(chosen)]
+
+    def fresh(self) -> Self:
+        """A copy that shares the prepared rows, and remembers no other search's work."""
+        self._validation.models.get(Workers())  # now, so that no search is timed with it
+        twin = copy.copy(self)
+        twin._validation = CrossValidation(self._validation.models)
+        return twin
+
+    def refolded(self, seed: int) -> Self:
+        """The same problem on folds drawn with another seed.
+
+        Folds that were given stay as they are, since they may keep hosts or periods apart.
+        """
+        twin = copy.copy(self)
+        twin._make_folds(seed)
+        return twin
+
+    def identity(self) -> str:
+        digest = hashlib.sha256(repr((self.feature_names, self.bit_names)).encode())
+        arrays = [row_hashes(self.X), self.y, self.bit_of_column, self._bits.costs, *self.starts]
+        for array in [*arrays, *(side for fold in self.folds for side in fold)]:
+            digest.update(np.ascontiguousarray(array))
+        settings = (
+            self.model if isinstance(self.model, str) else _described(self.model),
+            self.metric
+            if isinstance(self.metric, str)
+            else FunctionProblem(self.metric, self.space).identity().split()[-1],
+            self.size_weight,
+            self.preprocess,
+            self.objectives,
+            self.seed,
+        )
+        return f"{super().identity()} {settings} {digest.hexdigest()[:16]}"
+
+    def _make_folds(self, seed: int | None) -> None:
+        self.seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
+        self.folds = resolve_folds(
+            self.X,
+            self.y,
+            self._cv,
+            seed=self.seed,
+            duplicates=self._duplicates,
+            groups=self._row_groups,
+        )
+        if not isinstance(self._cv, Real):
+            self._cv = self.folds  # a generator of folds can be read only once
+        self._validation = CrossValidation(
+            Models(
+                self.X,
+                self.y,
+                self.folds,
+                len(self.classes),
+                self.model,
+                self.preprocess,
+                self.seed,
+                self._memory,
+            )
+        )
+
+    def _checked(self, masks: Any) -> np.ndarray:
+        masks, bits = np.asarray(masks), self.space.dim
+        if masks.shape == (0,):
+            masks = masks.reshape(0, bits)
+        if masks.ndim not in (1, 2) or masks.shape[-1] != bits:
+            raise InputError(f"Masks must have the shape (n, {bits}), not {masks.shape}.")
+        if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
+            raise InputError(
+                "Masks hold True and False. problem.space.decode makes them of points."
+            )
+        return np.atleast_2d(masks.astype(bool, copy=False))
+
+    def _parts(self, masks: np.ndarray, confusions: np.ndarray) -> dict[str, np.ndarray]:
+        """Each objective on each fold. An empty mask is as bad as can be in all of them."""
+        scored = masks.any(axis=1)
+        counts = confusions[scored]
+        measures: dict[str, Callable[[], np.ndarray]] = {
+            "error": lambda: 1 - self._metric(counts),
+            "missed": lambda: missed(counts),
+            "false_alarms": lambda: false_alarms(counts),
+            "size": lambda: self._bits.share(masks[scored])[:, np.newaxis],
+        }
+        parts = {
+            name: np.ones(confusions.shape[:2]) for name in {"error", "size", *self.objectives}
+        }
+        for name, part in parts.items():
+            part[scored] = measures[name]()
+        return parts
+
+    def _fitness(self, error: np.ndarray, size: np.ndarray) -> np.ndarray:
+        return (1 - self.size_weight) * error + self.size_weight * size
+
+
+def _checked_objectives(objectives: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name.replace("-", "_") for name in objectives))
+    if isinstance(objectives, str) or len(names) < 2:
+        raise InputError(f"Name two or more objectives, of {', '.join(OBJECTIVES)}.")
+    for name in names:
+        if name not in OBJECTIVES:
+            raise unknown("objective", name, OBJECTIVES)
+    return names
+
+
+def _described(estimator: Any) -> str:
+    """All of an estimator's settings, which its `repr` would shorten, without any address."""
+    settings = {
+        key: getattr(value, "__qualname__", None)
+        or (type(value).__name__ if " at 0x" in repr(value) else value)
+        for key, value in estimator.get_params().items()
+    }
+    return f"{type(estimator).__name__}{settings}"
