@@ -67,6 +67,8 @@ class Reducer(BaseEstimator):
 
     def _check_settings(self) -> None:
         """Counts are whole and positive, and other numbers finite and not negative."""
+        seeds = Integral | np.random.Generator | np.random.RandomState | None
+        self._require("random_state", isinstance(self.random_state, seeds), "a whole number")
         for setting in fields(self):
             name, value = setting.name, getattr(self, setting.name)
             if name == "random_state" or (value is None and NoneType in get_args(setting.type)):
