@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from metaopt.data.frames import (
@@ -17,6 +18,7 @@ from metaopt.data.frames import (
     ColumnMemory,
     as_frame,
     columns_at,
+    is_categorical,
     number_blocks,
     retyped,
     typed_column,
@@ -26,7 +28,7 @@ __all__ = ["Encoder", "as_frame", "encode_column"]
 
 # One-hot encoding gives a column to this many of the most frequent categories at most.
 MAX_ONE_HOT = 256
-_LARGEST = np.finfo(np.float32).max
+LARGEST = np.finfo(np.float32).max
 
 
 class Encoder(ColumnMemory, TransformerMixin, BaseEstimator):
@@ -99,6 +101,12 @@ class Encoder(ColumnMemory, TransformerMixin, BaseEstimator):
             names += [f"{name}={level}" for level in levels] if levels else [name]
         return np.array(names, dtype=object)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
 
 def encode_column(train: Any, *others: Any) -> tuple[np.ndarray, ...]:
     """One column as `Encoder` would give it: its training values, then each of `others`.
@@ -130,8 +138,34 @@ def usable(values: np.ndarray, dtype: type = np.float64) -> np.ndarray:
     """A copy in floats, with NaN for what is infinite or too large for float32."""
     with np.errstate(over="ignore"):
         floats: np.ndarray = values.astype(dtype, order="C")
-    floats[np.abs(floats) > _LARGEST] = np.nan
+    floats[np.abs(floats) > LARGEST] = np.nan
     return floats
+
+
+def gaps_of(values: np.ndarray) -> np.ndarray:
+    """Which numbers are missing, infinite or too large for float32."""
+    return ~(np.abs(values) <= LARGEST)
+
+
+def gap_counts(frame: pd.DataFrame) -> np.ndarray:
+    """The number of gaps in each column, missing categories included."""
+    counts = np.zeros(frame.shape[1], int)
+    for positions, block in number_blocks(frame):
+        if block.dtype.kind == "f":
+            counts[positions] = gaps_of(block).sum(axis=1)
+    for position in np.flatnonzero(is_categorical(frame)):
+        counts[position] = frame.iloc[:, position].isna().sum()
+    return counts
+
+
+def float_type(values: np.ndarray) -> np.dtype:
+    """The smaller of float32 and float64 that holds numbers of this type."""
+    return np.result_type(values.dtype, np.float32)
+
+
+def means(block: np.ndarray) -> np.ndarray:
+    """The mean of each column of a block (columns, rows), without NaN; 0 if all are NaN."""
+    return np.nansum(block, axis=1) / np.maximum((~np.isnan(block)).sum(axis=1), 1)
 
 
 def quantiles(block: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Any table as a frame of numbers and categories, and quick ways through such a frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -121,6 +121,11 @@ class ColumnMemory:
 
     def _learn_columns(self, X: Any) -> pd.DataFrame:
         frame = typed_frame(X)
+        if frame.empty:
+            raise InputError(
+                f"{type(self).__name__} got {len(frame)} rows and {frame.shape[1]} feature(s) "
+                f"(shape={frame.shape}) while a minimum of 1 is required."
+            )
         self.columns_: list[str] = frame.columns.tolist()
         self.named_ = hasattr(X, "columns")
         self.n_features_in_ = len(self.columns_)
@@ -157,3 +162,19 @@ def retyped(column: pd.Series, categorical: bool) -> pd.Series:
         raise InputError(
             f"Column {column.name!r} held numbers in training, but holds text here."
         ) from error
+
+
+def with_numbers(
+    frame: pd.DataFrame, blocks: Iterable[tuple[np.ndarray, np.ndarray]]
+) -> pd.DataFrame:
+    """`frame` with some columns replaced by blocks in the form that `number_blocks` yields."""
+    parts, untouched = [], np.ones(frame.shape[1], bool)
+    for positions, block in blocks:
+        parts.append(pd.DataFrame(block.T, columns=frame.columns[positions], copy=False))
+        untouched[positions] = False
+    return pd.concat([*parts, frame.loc[:, untouched]], axis=1)[frame.columns]
+
+
+def like(X: Any, frame: pd.DataFrame) -> Any:
+    """`frame` in the form that `X` came in: a frame with the same column labels, or an array."""
+    return frame.set_axis(X.columns, axis=1) if isinstance(X, pd.DataFrame) else frame.to_numpy()

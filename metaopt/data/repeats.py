@@ -13,36 +13,47 @@ DUPLICATES = ("once", "keep")
 _CACHED_CELLS = 1 << 15
 
 
-def number_hashes(block: np.ndarray) -> np.ndarray:
+def _number_hashes(block: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each number, whatever its type. NaN and infinity are all one gap."""
     floats = np.add(block, 0.0, dtype=np.float64, order="C")  # -0.0 + 0.0 is 0.0
     floats[~np.isfinite(floats)] = np.nan
     return pd.util.hash_array(floats.ravel()).reshape(block.shape)
 
 
-def category_hashes(column: pd.Series) -> np.ndarray:
+def _category_hashes(column: pd.Series) -> np.ndarray:
     """A 64-bit hash of each cell's name, whatever its code."""
     names = pd.util.hash_array(np.array(level_names(column), dtype=object))
     return np.append(names, np.uint64(0))[column.array.codes]
 
 
-def hash_weights(n: int) -> np.ndarray:
+def _hash_weights(n: int) -> np.ndarray:
     """Fixed odd multipliers, so that a weighted sum of hashes depends on their order."""
     return pd.util.hash_array(np.arange(1, n + 1)) | np.uint64(1)
 
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
     """A 64-bit hash of each row. Among 3 million rows, a false match has odds of 1 in 4 million."""
-    weights = hash_weights(frame.shape[1])
+    weights = _hash_weights(frame.shape[1])
     hashes = np.zeros(len(frame), np.uint64)
     for positions, block in number_blocks(frame):
         step = max(256, _CACHED_CELLS // len(positions))
         for start in range(0, len(frame), step):
-            cells = number_hashes(block[:, start : start + step])
+            cells = _number_hashes(block[:, start : start + step])
             cells *= weights[positions, np.newaxis]
             hashes[start : start + step] += cells.sum(axis=0)
     for position in np.flatnonzero(is_categorical(frame)):
-        hashes += category_hashes(frame.iloc[:, position]) * weights[position]
+        hashes += _category_hashes(frame.iloc[:, position]) * weights[position]
+    return hashes
+
+
+def column_hashes(frame: pd.DataFrame) -> np.ndarray:
+    """A 64-bit hash of each column's cells, in their order."""
+    weights = _hash_weights(len(frame))
+    hashes = np.zeros(frame.shape[1], np.uint64)
+    for positions, block in number_blocks(frame):
+        hashes[positions] = _number_hashes(block) @ weights
+    for position in np.flatnonzero(is_categorical(frame)):
+        hashes[position] = _category_hashes(frame.iloc[:, position]) @ weights
     return hashes
 
 

@@ -1,0 +1,239 @@
+"""What a data set holds, and what in it could make a score misleading."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.data.dataset import Dataset
+from metaopt.data.encoding import gap_counts, levels_by_frequency, usable
+from metaopt.data.frames import is_categorical, number_blocks
+from metaopt.data.giveaways import GIVEAWAY_SCORE, lone_scores
+from metaopt.data.repeats import Repeats, column_hashes, count_of, seen_in
+
+# The shares of the cells or rows from which a finding is serious.
+_SERIOUS_MISSING = 0.1
+_SERIOUS_REPEATS = 0.1
+_SERIOUS_CONFLICTS = 0.01
+_SERIOUS_OVERLAP = 0.01
+_RARE_CLASS_ROWS = 5
+_NAMES_SHOWN = 12
+_SCREENED_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fact about the data. `details` holds its numbers and every name, ready for JSON."""
+
+    kind: str
+    text: str
+    serious: bool = False
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The size of a data set and the findings on it. A check that finds nothing adds none."""
+
+    rows: int
+    features: list[str]
+    classes: dict[str, int]
+    findings: tuple[Finding, ...]
+
+    @property
+    def serious(self) -> tuple[Finding, ...]:
+        """The findings that bear on how a score should be read."""
+        return tuple(finding for finding in self.findings if finding.serious)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON."""
+        return asdict(self) | {"findings": [asdict(finding) for finding in self.findings]}
+
+
+def audit(train: Dataset, test: Dataset | None = None) -> Audit:
+    """Checks `train`, and how `test` relates to it. It changes nothing and steers no search."""
+    y = train.y if train.classes else np.zeros(len(train), int)
+    repeats = Repeats(train.X, y)
+    constant = _is_constant(train.X)
+    findings = [
+        *_classes(train, repeats),
+        *_set_aside(train),
+        *_missing(train.X, "missing", "cells"),
+        *_constant_columns(train.X.columns[constant].tolist()),
+        *_duplicate_columns(train.X.loc[:, ~constant]),
+        *_duplicate_rows(repeats, len(train)),
+        *_conflicts(repeats, y),
+        *_giveaways(train, repeats),
+    ]
+    if test is not None:
+        findings += [
+            *_missing(test.X, "test-missing", "test cells"),
+            *_overlap(train, test),
+            *_unseen_attacks(train, test),
+            *_unseen_categories(train.X, test.X),
+        ]
+    return Audit(len(train), train.X.columns.tolist(), train.class_counts(), tuple(findings))
+
+
+def _listed(items: Iterable[str]) -> str:
+    items = list(items)
+    more = f" and {len(items) - _NAMES_SHOWN:,} more" if len(items) > _NAMES_SHOWN else ""
+    return ", ".join(items[:_NAMES_SHOWN]) + more
+
+
+def _counted(counts: dict[str, int]) -> str:
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    return _listed(f"{name} ({count:,})" for name, count in ranked)
+
+
+def _classes(data: Dataset, repeats: Repeats) -> Iterator[Finding]:
+    present = [name for name, count in data.class_counts().items() if count]
+    if not present:
+        yield Finding("no-labels", "The data has no labels, so nothing can be learnt.", True)
+    elif len(present) == 1:
+        text = f"The data has only one class, {present[0]!r}, so nothing can be learnt."
+        yield Finding("one-class", text, True)
+    else:
+        counts = np.bincount(data.y[repeats.rows]).tolist()
+        rare = {data.classes[c]: n for c, n in enumerate(counts) if 0 < n < _RARE_CLASS_ROWS}
+        if rare:
+            text = f"Classes with too few distinct rows for a reliable score: {_counted(rare)}."
+            yield Finding("rare-classes", text, True, {"classes": rare})
+
+
+def _set_aside(data: Dataset) -> Iterator[Finding]:
+    if data.set_aside:
+        text = f"Set aside: {_listed(f'{name} ({why})' for name, why in data.set_aside.items())}."
+        yield Finding("set-aside", text, details={"columns": dict(data.set_aside)})
+
+
+def _missing(X: pd.DataFrame, kind: str, noun: str) -> Iterator[Finding]:
+    counts = {name: n for name, n in zip(X.columns, gap_counts(X).tolist(), strict=True) if n}
+    if total := sum(counts.values()):
+        text = (
+            f"{count_of(total, X.size, noun)} are missing, infinite or too large: "
+            f"{_counted(counts)}."
+        )
+        serious = total >= _SERIOUS_MISSING * X.size
+        yield Finding(kind, text, serious, {"cells": total, "columns": counts})
+
+
+def _is_constant(X: pd.DataFrame) -> np.ndarray:
+    """Which columns a model sees as one value. Gaps in numbers are filled with that value."""
+    constant = np.ones(X.shape[1], bool)
+    # A few rows clear most columns, so that only the rest are read in full.
+    for part in (_screened(X), X):
+        for positions, block in number_blocks(part, np.flatnonzero(constant & ~is_categorical(X))):
+            values = usable(block)
+            low, high = (f.reduce(values, axis=1, initial=np.nan) for f in (np.fmin, np.fmax))
+            constant[positions] = ~(low < high)
+    for position in np.flatnonzero(is_categorical(X)):
+        constant[position] = X.iloc[:, position].nunique(dropna=False) < 2
+    return constant
+
+
+def _screened(X: pd.DataFrame) -> pd.DataFrame:
+    return X.iloc[:: max(1, len(X) // _SCREENED_ROWS)]
+
+
+def _constant_columns(names: list[str]) -> Iterator[Finding]:
+    if names:
+        text = f"Constant columns ({len(names):,}): {_listed(names)}."
+        yield Finding("constant-columns", text, details={"columns": names})
+
+
+def _duplicate_columns(X: pd.DataFrame) -> Iterator[Finding]:
+    suspects = X.loc[:, pd.Index(column_hashes(_screened(X))).duplicated(keep=False)]
+    alike: dict[int, list[str]] = {}
+    for name, key in zip(suspects.columns, column_hashes(suspects).tolist(), strict=True):
+        alike.setdefault(key, []).append(name)
+    if groups := [names for names in alike.values() if len(names) > 1]:
+        shown = _listed(" = ".join(names[:_NAMES_SHOWN]) for names in groups)
+        yield Finding(
+            "duplicate-columns", f"Duplicate columns: {shown}.", details={"groups": groups}
+        )
+
+
+def _duplicate_rows(repeats: Repeats, rows: int) -> Iterator[Finding]:
+    if copies := rows - len(repeats.distinct):
+        fate = (
+            "Splits keep them, since most distinct rows occur with more than one label."
+            if repeats.are_signal
+            else "By default, splits count each once."
+        )
+        text = f"{count_of(copies, rows)} are duplicates of another, in features and class. {fate}"
+        details = {"rows": copies, "distinct": len(repeats.distinct)}
+        yield Finding("duplicate-rows", text, copies >= _SERIOUS_REPEATS * rows, details)
+
+
+def _conflicts(repeats: Repeats, y: np.ndarray) -> Iterator[Finding]:
+    mixed = repeats.classes_per_id[repeats.ids] > 1
+    if rows := int(mixed.sum()):
+        cells = pd.DataFrame({"id": repeats.ids[mixed], "y": y[mixed]}).value_counts()
+        errors = rows - int(cells.groupby(level="id").max().sum())
+        text = (
+            f"{count_of(rows, len(y))} have conflicting labels: the same features occur in another "
+            f"class. Any detector must get at least {errors:,} of them wrong."
+        )
+        details = {"rows": rows, "least_errors": errors}
+        yield Finding("conflicting-labels", text, rows >= _SERIOUS_CONFLICTS * len(y), details)
+
+
+def _giveaways(data: Dataset, repeats: Repeats) -> Iterator[Finding]:
+    if not data.classes:
+        return
+    scores = lone_scores(data.X, data.y, repeats.rows)
+    if data.has_benign and len(data.classes) > 2:
+        scores = np.maximum(scores, lone_scores(data.X, np.minimum(data.y, 1), repeats.rows))
+    ranked = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= GIVEAWAY_SCORE)]
+    if found := {data.X.columns[i]: round(float(scores[i]), 4) for i in ranked}:
+        shown = _listed(f"{name} ({score:.1%})" for name, score in found.items())
+        text = (
+            f"Columns that alone nearly give the label away, by balanced accuracy: {shown}. "
+            "Leave out with --drop any that leaks the label or is an artefact of the recording."
+        )
+        yield Finding("giveaway", text, True, {"columns": found})
+
+
+def _overlap(train: Dataset, test: Dataset) -> Iterator[Finding]:
+    if rows := int(seen_in(train.X, test.X).sum()):
+        text = (
+            f"Train and test overlap: {count_of(rows, len(test), 'test rows')} have the same "
+            "features as a training row."
+        )
+        yield Finding("overlap", text, rows >= _SERIOUS_OVERLAP * len(test), {"rows": rows})
+
+
+def _unseen_attacks(train: Dataset, test: Dataset) -> Iterator[Finding]:
+    if not (train.classes and test.classes):
+        return
+    typed = train.attack_types is not None and test.attack_types is not None
+    trained, tested = (_attack_counts(data, typed) for data in (train, test))
+    if unseen := {name: count for name, count in tested.items() if name not in trained}:
+        rows = sum(unseen.values())
+        text = (
+            f"{'Attack types' if train.has_benign else 'Classes'} only in the test data, "
+            f"{count_of(rows, len(test), 'test rows')}: {_counted(unseen)}."
+        )
+        yield Finding("unseen-attacks", text, True, {"rows": rows, "types": unseen})
+
+
+def _attack_counts(data: Dataset, typed: bool) -> dict[str, int]:
+    types = data.attack_types if typed else None
+    labels = pd.Series(pd.Categorical.from_codes(data.y, data.classes)) if types is None else types
+    counts = (labels[data.y > 0] if data.has_benign else labels).value_counts()
+    return {str(name): int(count) for name, count in counts.items() if count}
+
+
+def _unseen_categories(train: pd.DataFrame, test: pd.DataFrame) -> Iterator[Finding]:
+    unseen = {}
+    for name in train.columns[is_categorical(train)]:
+        trained, tested = (levels_by_frequency(X[name].astype("category")) for X in (train, test))
+        if new := sorted(set(tested) - set(trained)):
+            unseen[name] = new
+    if unseen:
+        shown = _listed(f"{name}={level}" for name, new in unseen.items() for level in new)
+        text = f"Categories only in the test data: {shown}."
+        yield Finding("unseen-categories", text, details={"columns": unseen})
