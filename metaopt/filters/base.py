@@ -57,7 +57,7 @@ class Filter(SelectorMixin, Reducer):
     k : int, optional
         How many columns to keep. By default the method's own rule decides, or else the top ten.
     random_state : int, optional
-        Seeds whatever the method draws.
+        Seeds whatever the method draws. By default a study's seed, and otherwise 0.
 
     Attributes
     ----------

@@ -21,7 +21,7 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Reducer):
     k : int, optional
         How many components to give. By default the method decides.
     random_state : int, optional
-        Seeds whatever the method draws.
+        Seeds whatever the method draws. By default a study's seed, and otherwise 0.
     max_rows : int, optional
         The components are learnt from a stratified sample of at most this many rows.
 
@@ -53,10 +53,6 @@ class Extractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Reducer):
         X = self._scaled(X)
         self.learn(X, sample)
         self.n_components_ = self._n_features_out = self.extract(X[:1]).shape[1]
-        if self.k and self.n_components_ < self.k:
-            table.notes.append(
-                f"k is {self.k}, but the data give only {self.n_components_} components."
-            )
 
     def transform(self, X: Any) -> np.ndarray:
         """The components, of shape (rows, `n_components_`)."""

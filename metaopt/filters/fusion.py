@@ -71,10 +71,12 @@ class Fusion(Filter):
         given = split_list(self.rankers, "+") if isinstance(self.rankers, str) else self.rankers
         self._require("rankers", isinstance(given, Sequence) and given, "names like 'sd+shap'")
         members = []
-        for ranker in given:
-            if isinstance(ranker, str):
-                ranker = FILTERS.create(ranker, random_state=self._seed())
+        for each in given:
+            ranker = FILTERS.create(each) if isinstance(each, str) else each
             self._require("rankers", hasattr(ranker, "get_params"), "names or estimators")
+            ranker = clone(ranker)
+            if ranker.get_params().get("random_state", 0) is None:
+                ranker.set_params(random_state=self._seed())
             members.append(ranker if isinstance(ranker, Filter) else _Foreign(estimator=ranker))
             members[-1]._check_settings()
         return members
@@ -153,7 +155,7 @@ class _Foreign(Filter):
     estimator: Any
 
     def score_columns(self, table: Table) -> np.ndarray:
-        fitted = clone(self.estimator).fit(table.matrix(), table.y)
+        fitted = self.estimator.fit(table.matrix(), table.y)
         for name, sign in (("scores_", 1), ("ranking_", -1), ("feature_importances_", 1)):
             if hasattr(fitted, name):
                 return np.nan_to_num(sign * getattr(fitted, name).astype(float), nan=-np.inf)

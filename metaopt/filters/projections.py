@@ -1,6 +1,7 @@
 """Linear extractors: principal and independent components."""
 
 import warnings
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -28,15 +29,28 @@ class _Projection(Extractor):
 
 @settings
 class PCA(_Projection):
-    """Principal components: `k` of them, or as many as explain a share of the variance."""
+    """Principal components: `k` of them, or as many as explain a share of the variance.
+
+    Parameters
+    ----------
+    keep : sequence of int, optional
+        Give only the components at these positions, such as those that a search chose.
+    """
 
     variance: float = 0.95
+    keep: Sequence[int] | None = None
 
     def learn(self, X: np.ndarray, table: Table) -> None:
         self._require("variance", 0 < self.variance <= 1, "above 0 and at most 1")
         axes, variances = principal_axes(X, self.k, self._seed())
+        _note_shortfall(self.k, len(axes), table)
         enough = np.searchsorted(variances.cumsum(), self.variance * variances.sum()) + 1
         self.components_ = axes[: self.k or enough]
+        if self.keep is not None:
+            found = len(self.components_)
+            valid = np.ndim(self.keep) == 1 and len(self.keep) and set(self.keep) <= {*range(found)}
+            self._require("keep", valid, f"a list of positions from 0 to {found - 1}")
+            self.components_ = self.components_[np.array(self.keep, int)]
         self.offset_ = -self.components_ @ X.mean(axis=0)
 
 
@@ -60,6 +74,7 @@ class ICA(_Projection):
 
     def learn(self, X: np.ndarray, table: Table) -> None:
         unmixing = independent_axes(X, self.k, self._seed(), table.notes)
+        _note_shortfall(self.k, len(unmixing), table)
         sources = X @ unmixing.T
         span = np.ptp(sources, axis=0)
         span[span == 0] = 1
@@ -96,3 +111,8 @@ def independent_axes(X: np.ndarray, k: int | None, seed: int, notes: list[str]) 
     if ica.n_iter_ == ica.max_iter:
         notes.append(f"FastICA stopped unconverged after {ica.max_iter} iterations.")
     return ica.components_ @ whitening
+
+
+def _note_shortfall(k: int | None, found: int, table: Table) -> None:
+    if k and found < k:
+        table.notes.append(f"k is {k}, but the data give only {found} components.")

@@ -32,7 +32,7 @@ class Reducer(BaseEstimator):
     """An estimator that learns from a `Table` how to make it narrower."""
 
     k: int | None = None
-    random_state: int | None = 0
+    random_state: int | None = None
 
     supervised: ClassVar[bool] = True
 
@@ -60,9 +60,9 @@ class Reducer(BaseEstimator):
         validate_data(self, shaped, reset=reset, skip_check_array=True)
 
     def _seed(self) -> int:
-        """An integer for the libraries, which would read None as the global random state."""
-        if isinstance(self.random_state, Integral):
-            return int(self.random_state) % 2**31
+        """An integer for the libraries. None is 0, since they would read it as the global state."""
+        if isinstance(self.random_state, Integral | None):
+            return int(self.random_state or 0) % 2**31
         return int(np.random.default_rng(self.random_state).integers(2**31))
 
     def _check_settings(self) -> None:

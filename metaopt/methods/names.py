@@ -16,6 +16,10 @@ METHODS = Registry(
     "method",
     {
         "all-features": "metaopt.methods.baselines:AllFeatures",
+        "cfs-ba": "metaopt.methods.cfs_bat:CfsBat",
+        "foica": "metaopt.methods.foica:Foica",
+        "functional-perturbation": "metaopt.methods.perturbation:FunctionalPerturbation",
+        "pca-gwo": "metaopt.methods.pca_gwo:PcaGwo",
         "untuned": "metaopt.methods.baselines:Untuned",
     },
 )

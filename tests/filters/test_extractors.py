@@ -4,6 +4,7 @@ from sklearn import decomposition
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import minmax_scale
 
+from metaopt.core import InputError
 from metaopt.filters import ICA, IGPCA, PCA, SCNN, InformationGain
 from metaopt.filters.projections import independent_axes
 from metaopt.filters.siamese import contrastive_loss
@@ -22,6 +23,13 @@ def test_pca_is_scikit_learns_on_min_max_columns(k, planted):
     X, _ = planted(columns=30)
     expected = decomposition.PCA(k or 0.95).fit_transform(minmax_scale(X))
     assert PCA(k=k).fit_transform(X) == pytest.approx(expected, abs=1e-6)
+
+
+def test_keep_gives_a_subset_of_the_components(planted):
+    X, _ = planted()
+    assert PCA(keep=[1, 4]).fit_transform(X) == pytest.approx(PCA().fit_transform(X)[:, [1, 4]])
+    with pytest.raises(InputError, match="positions from 0 to 2"):
+        PCA(k=3, keep=[3]).fit(X)
 
 
 def test_ig_pca_projects_the_more_informative_half(planted):

@@ -1,0 +1,62 @@
+"""PCA-GWO: a grey wolf search among principal components."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from metaopt.core import InputError, Solver, make_solver
+from metaopt.data import Preparation
+from metaopt.filters import PCA
+from metaopt.methods.base import Method, Outcome, Task, outcome_of_search
+from metaopt.problems import FeatureSelection
+
+
+@dataclass(frozen=True)
+class PcaGwo(Method):
+    """Binary grey wolf search among the principal components, which still need every column.
+
+    PCA is fitted once, on all training rows, so that a bit means one component in every fold and
+    in the final detector. It leaves out banned columns, and limits on the size count components.
+
+    Parameters
+    ----------
+    k : int, optional
+        The components to choose from; by default those that explain 95% of the variance.
+    """
+
+    population: int = 30
+    k: int | None = None
+
+    def __post_init__(self) -> None:
+        self._solver()  # refuses a wrong setting before any work
+
+    def run(self, task: Task) -> Outcome:
+        problem, mask = task.problem, task.problem.space.mask
+        X = task.X.loc[:, ~np.isin(problem.bit_of_column, mask.banned)]
+        preparation = Preparation(problem.preprocess, task.seed)
+        prepared = preparation.fit_resample(X, task.y)
+        pca = PCA(k=self.k, random_state=task.seed).fit(*prepared)
+        if self.k is None and pca.n_components_ < mask.least:
+            pca.set_params(k=mask.least).fit(*prepared)
+        if pca.n_components_ < mask.least:
+            raise InputError(
+                f"pca-gwo has {pca.n_components_} components, but at least {mask.least} are wanted."
+            )
+        components = FeatureSelection(
+            pca.transform(preparation.transform(X)),
+            task.y,
+            cv=problem.folds,
+            min_features=mask.least,
+            max_features=mask.most,
+            **task.options,
+        )
+        result = task.search(self._solver(), components)
+        kept = np.flatnonzero(result.best).tolist()
+        outcome = outcome_of_search(components, result)
+        outcome.features, outcome.components = list(X.columns), len(kept)
+        outcome.extractor = f"pca(k={pca.k}, keep={kept}, random_state={task.seed})"
+        outcome.notes += pca.notes_
+        return outcome
+
+    def _solver(self) -> Solver:
+        return make_solver("gwo", population=self.population)

@@ -1,0 +1,133 @@
+"""The papers' methods that join a filter or an extractor to a search."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from metaopt.core import FunctionProblem, InputError, Mask, Workers, minimize
+from metaopt.filters import EXTRACTORS, PCA, HpTTTree, XavNDRelief, cfs_merit
+from metaopt.methods import Task, make_method
+from metaopt.methods.foica import TwoPasses
+from metaopt.methods.perturbation import union_point
+from metaopt.problems import FeatureSelection
+
+NAMES = ["cfs-ba", "functional-perturbation", "foica", "pca-gwo"]
+COLUMNS = list("abcdefgh")
+
+
+@pytest.fixture
+def task_of(planted):
+    def make(budget=100, seed=0, **options):
+        X, y = planted()
+        X = pd.DataFrame(X, columns=COLUMNS)
+        problem = FeatureSelection(X, y, **options)
+
+        def search(solver, other=None, *, reserve=0):
+            return minimize(other or problem, solver, budget=budget - reserve, seed=seed)
+
+        return Task(problem, search, seed, budget, Workers(), X, y, {"seed": 0})
+
+    return make
+
+
+def mask_of(outcome):
+    return np.isin(COLUMNS, outcome.features)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("budget", [1, 7, 55])
+def test_keeps_to_the_budget_and_repeats_with_a_seed(name, budget, task_of):
+    first, second = (make_method(name).run(task_of(budget)) for _ in range(2))
+    assert 1 <= first.distinct <= first.evaluations <= budget
+    assert (first.features, first.fitness) == (second.features, second.fitness)
+
+
+@pytest.mark.parametrize("name", NAMES[:3])
+@pytest.mark.parametrize(
+    ("limits", "sizes"),
+    [({"max_features": 3}, range(1, 4)), ({"n_features": 4}, [4]), ({"min_features": 6}, [6, 7])],
+)
+def test_honours_the_constraints_and_reports_the_true_fitness(name, limits, sizes, task_of):
+    task = task_of(required=["a"], banned=["c"], **limits)
+    outcome = make_method(name).run(task)
+    assert "a" in outcome.features and "c" not in outcome.features
+    assert len(outcome.features) in sizes
+    assert outcome.fitness == task.problem.evaluate(mask_of(outcome)[None])[0]
+
+
+@pytest.mark.parametrize("name", NAMES[:3])
+def test_a_group_goes_in_whole(name, task_of):
+    outcome = make_method(name).run(task_of(groups={"pair": ["c", "d"]}))
+    assert {"c", "d"} <= set(outcome.features)
+
+
+@pytest.mark.parametrize(
+    "spec", ["cfs-ba(population=0)", "functional-perturbation(top=0)", "foica(entropy=x)"]
+)
+def test_a_wrong_setting_is_refused_at_once(spec):
+    with pytest.raises(InputError):
+        make_method(spec)
+
+
+def test_cfs_ba_finds_the_subset_of_highest_merit(task_of):
+    task = task_of(600)
+    masks = np.array(list(itertools.product([False, True], repeat=8)))
+    best = masks[cfs_merit(task.X, task.y)(masks).argmax()]
+    assert mask_of(make_method("cfs-ba").run(task)).tolist() == best.tolist()
+
+
+def test_union_worked_example_and_its_trimming():
+    subsets = [np.array(each) for each in ([0, 1], [1, 2], [4])]
+    point = union_point(subsets, [np.array([2, 1, 3])], 6)
+    assert np.flatnonzero(Mask(6).snap(point)).tolist() == [0, 1, 2, 4]
+    assert np.flatnonzero(Mask(6, most=2).snap(point)).tolist() == [1, 2]
+    assert np.flatnonzero(Mask(6, least=5).snap(point)).tolist() == [0, 1, 2, 3, 4]
+
+
+def test_functional_perturbation_is_the_union_of_its_three_parts(task_of):
+    task = task_of(40)
+    parts = [ranker(k=3).fit(task.X, task.y).get_support() for ranker in (HpTTTree, XavNDRelief)]
+    union = np.any([*parts, task.search("ics-fso", reserve=1).best], axis=0)
+    outcome = make_method("functional-perturbation(top=3)").run(task)
+    assert mask_of(outcome).tolist() == union.tolist()
+    assert outcome.evaluations == 40
+
+
+def test_two_passes_add_what_helps_then_drop_what_no_longer_does():
+    errors = {"3": 5, "13": 6, "03": 4, "023": 2, "02": 2}
+
+    def name(mask):
+        return "".join(map(str, np.flatnonzero(mask)))
+
+    problem = FunctionProblem(lambda mask: errors.get(name(mask), 9), Mask(4))
+    result = minimize(problem, TwoPasses((3, 1, 0, 2)), iterations=2)
+    assert list(map(name, result.candidates())) == ["3", "13", "03", "023", "03", "23", "02"]
+
+
+def test_foica_recovers_the_planted_features_in_twice_as_many_evaluations(task_of):
+    outcome = make_method("foica").run(task_of())
+    assert {"c", "f"} <= set(outcome.features)
+    assert len(outcome.features) <= 5
+    assert outcome.evaluations <= 2 * len(COLUMNS)
+
+
+def test_foica_drops_on_a_tie():
+    y = np.arange(60) % 2
+    X = pd.DataFrame({"noise": np.random.default_rng(0).lognormal(0, 3, 60), "label": y})
+    problem = FeatureSelection(X, y, size_weight=0, duplicates="keep", starts=[["noise", "label"]])
+    task = Task(problem, lambda solver: minimize(problem, solver), 0, None, Workers(), X, y)
+    assert make_method("foica").run(task).features == ["label"]
+
+
+def test_pca_gwo_gives_a_subset_of_the_principal_components(task_of):
+    task = task_of(banned=["a"], max_features=3)
+    outcome = make_method("pca-gwo").run(task)
+    assert outcome.features == COLUMNS[1:]
+    X = task.X[outcome.features]
+    chosen, every = EXTRACTORS.create(outcome.extractor).fit_transform(X), PCA().fit_transform(X)
+    assert chosen.shape[1] == outcome.components <= 3
+    assert all(any(np.allclose(one, other) for other in every.T) for one in chosen.T)
+    rescored = FeatureSelection(chosen, task.y, cv=task.problem.folds)
+    assert rescored.score(np.ones(outcome.components, bool)) == pytest.approx(outcome.inner_score)
