@@ -103,7 +103,10 @@ class Dataset:
         return {
             "name": self.name,
             "features": list(self.X.columns),
-            "categorical": list(self.X.select_dtypes("category").columns),
+            "categories": {
+                name: [str(category) for category in column.cat.categories]
+                for name, column in self.X.select_dtypes("category").items()
+            },
             "identifiers": list(self.identifiers.columns),
             "classes": list(self.classes),
             "has_benign": self.has_benign,

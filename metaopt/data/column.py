@@ -1,0 +1,202 @@
+"""One column as read, and the rule that makes it numbers or categories."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from metaopt.core.errors import InputError
+from metaopt.data import limits
+from metaopt.data.names import tidy
+from metaopt.data.numbers import (
+    AMBIGUOUS,
+    NUMBER_LIKE,
+    all_numbers,
+    canonical,
+    each_number,
+    matches,
+)
+
+Kind = Literal["number", "category"]
+_TRUTH = {"true": 1.0, "t": 1.0, "false": 0.0, "f": 0.0}
+# `NA`, `None` and `-` can be real categories, so they are missing only among numbers.
+_NO_CATEGORY = ("", "?", "nan", "NaN")
+_FEW_VALUES = 20
+
+
+class Column:
+    """Collects cells block by block: as floats while they are plain numbers, or else as text."""
+
+    def __init__(self, name: str, locate: Callable[[int], str], verbatim: bool = False) -> None:
+        self.name = name
+        self.length = 0
+        self.rows: np.ndarray | None = None  # the rows that count, if not all
+        self.declared_category = False
+        self._locate = locate
+        self._verbatim = verbatim
+        # One growing buffer, since joining the blocks at the end would double the memory.
+        self._floats = bytearray()
+        self._runs: list[int | pa.Array] = []  # a count of floats, or text
+        self._decimals: set[str | None] = set()
+
+    def append(self, cells: pa.Array, decimal: str | None) -> None:
+        floats = None
+        if pa.types.is_dictionary(cells.type):
+            self.declared_category = True
+        elif not self._verbatim and pa.types.is_string(cells.type):
+            floats = all_numbers(cells, decimal)
+        elif not self._verbatim:
+            floats = np.ascontiguousarray(cells.to_numpy(zero_copy_only=False), np.float64)
+        if floats is None:
+            self._runs.append(cells.cast(pa.string()))
+            self._decimals.add(decimal)
+        else:
+            self._runs.append(len(floats))
+            self._floats += floats.data
+        self.length += len(cells)
+
+    def pad(self, length: int) -> None:
+        """Fill up with missing cells, for rows whose source lacks this column."""
+        if length > self.length:
+            self.append(pa.nulls(length - self.length, pa.float64()), None)
+
+    def restrict(self, rows: np.ndarray) -> None:
+        self.rows = rows
+        self.__dict__.pop("distinct", None)
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self._decimals)
+
+    @property
+    def _decimal(self) -> str | None:
+        return next(iter(self._decimals)) if len(self._decimals) == 1 else None
+
+    def floats(self) -> np.ndarray:
+        """The values of a column that is not text."""
+        values = np.frombuffer(self._floats, np.float64)
+        return values if self.rows is None else values[self.rows]
+
+    def text(self) -> pa.ChunkedArray:
+        runs, start = [], 0
+        for run in self._runs:
+            if isinstance(run, int):
+                floats = np.frombuffer(self._floats, np.float64, run, 8 * start)
+                start += run
+                cells = pa.array(floats, from_pandas=True).cast(pa.string())
+                runs.append(pc.replace_substring(cells, ".", self._decimal or "."))
+            else:
+                runs.append(run)
+        joined = pa.chunked_array(runs, pa.string())
+        return joined if self.rows is None else joined.take(self.rows)
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, pa.Array]:
+        """Each row's position among the distinct texts, and those. An empty cell's is ""."""
+        encoded = self.text().fill_null("").dictionary_encode()
+        codes = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+        return codes, pc.utf8_trim_whitespace(encoded.chunks[-1].dictionary)
+
+    def is_blank(self) -> bool:
+        if self.is_text:
+            return not any(self.distinct[1].to_pylist())
+        return bool(np.isnan(self.floats()).all())
+
+    def as_read(self) -> pd.Series:
+        """The cells without any judgement of their kind, for a column that is set aside."""
+        if self.is_text:
+            return pd.Series(pc.utf8_trim_whitespace(self.text()), dtype="str")
+        return pd.Series(whole_if_possible(self.floats().copy()), copy=False)
+
+    def read(self, kind: Kind | None, notes: Counter[str]) -> np.ndarray | pd.Categorical:
+        """Floats or categories. Without a `kind`, the cells decide."""
+        if kind == "category" or (kind is None and self.declared_category):
+            return self.categories()
+        if not self.is_text:
+            values = self.floats()
+            self._floats = bytearray()  # the caller now owns the only copy
+            return values
+        codes, texts = self.distinct
+        values, rewritten, is_word = each_number(texts, self._decimal)
+        counts = np.bincount(codes, minlength=len(texts))
+        is_value = ~np.isnan(values)
+        words = pc.utf8_lower(texts.filter(is_word))
+        if (
+            pc.is_in(words, pa.array(_TRUTH)).false_count == 0
+            and np.isin(values[is_value], (0, 1)).all()
+        ):
+            values[is_word] = [_TRUTH[word] for word in words.to_pylist()]
+            is_word[:] = False
+        if kind is None and not _mostly_numbers(texts, counts, is_value, is_word):
+            if (is_value & ~rewritten).any():
+                mixed = f"Numbers among the words of {self.name!r}, read as categories"
+                notes[mixed] += int(counts[is_value].sum())
+            return self.categories()
+        if is_word.any():
+            raise self._stray(int(is_word[codes].argmax()), suggest_category=kind is None)
+        respelled = f"Cells of {self.name!r} with a unit suffix or digit marks, read as numbers"
+        notes[respelled] += int(counts[rewritten].sum())
+        return values[codes]
+
+    def categories(self, spell: Callable[[str], str] = tidy) -> pd.Categorical:
+        codes, texts = self.distinct
+        if len(texts) > limits.CATEGORIES:
+            raise InputError(
+                f"The column {self.name!r} has {len(texts):,} categories, and the limit is "
+                f"{limits.CATEGORIES:,}. Leave it out with --drop."
+            )
+        names = [canonical(spell(text)) for text in texts.to_pylist()]
+        kept = pd.Index(sorted(set(names).difference(_NO_CATEGORY)), dtype="str")
+        return pd.Categorical.from_codes(kept.get_indexer(names)[codes], kept)
+
+    def where(self, row: int) -> str:
+        row = row if self.rows is None else int(self.rows[row])
+        return f"{self._locate(row)}, column {self.name!r}"
+
+    def _stray(self, row: int, suggest_category: bool) -> InputError:
+        codes, texts = self.distinct
+        word = texts[codes[row]].as_py()
+        if AMBIGUOUS.fullmatch(word):
+            return InputError(
+                f"{self.where(row)}: the comma in {word!r} may mark decimals or thousands. "
+                "Give the decimal mark with --decimal."
+            )
+        other = ", read the column as categories with --categorical" if suggest_category else ""
+        return InputError(
+            f"{self.where(row)}: {word[:60]!r} is not a number. Correct or empty the "
+            f"cell{other}, or leave the column out with --drop."
+        )
+
+
+def _mostly_numbers(
+    texts: pa.Array, counts: np.ndarray, is_value: np.ndarray, is_word: np.ndarray
+) -> bool:
+    """Whether a column is one of numbers, so that any word in it is a mistake."""
+    if not is_word.any():
+        # A few values that all end in a letter are names: 3G, 4G, 5G.
+        lettered = matches(texts, r"^[0-9]+[A-Za-z]$")
+        return len(texts) > _FEW_VALUES or not is_value.any() or not lettered[is_value].all()
+    cells, words = counts[is_value | is_word].sum(), counts[is_word].sum()
+    # A few values, with words common among them, are levels: 2, 4, more.
+    if len(texts) <= min(_FEW_VALUES, cells / 5) and words >= max(5, cells / 5):
+        return False
+    like = is_value | matches(texts, NUMBER_LIKE)
+    varied = like.sum() > max(_FEW_VALUES, (is_word & ~like).sum())
+    return bool(2 * counts[like].sum() >= cells or varied)
+
+
+def whole_if_possible(values: np.ndarray) -> np.ndarray:
+    """The floats as integers, in the same memory, if that changes none of them."""
+    head = values[:64]
+    if not (head == np.rint(head)).all() or not -(2**53) < values.min() <= values.max() < 2**53:
+        return values
+    whole = values.astype(np.int64)
+    if not (whole == values).all():
+        return values
+    values.view(np.int64)[:] = whole
+    return values.view(np.int64)

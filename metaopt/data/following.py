@@ -1,0 +1,139 @@
+"""Later files, read the way the training data was: a test file, or flows to score."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError
+from metaopt.data.assembly import classify, finish, labelled_rows
+from metaopt.data.dataset import Dataset
+from metaopt.data.known import KNOWN, UNKNOWN, Description
+from metaopt.data.labels import Labelling, choose_label, encode, fold, label_columns, no_label
+from metaopt.data.names import key, listing, match
+from metaopt.data.roles import SECOND_LABEL, apparent_role, named_role
+from metaopt.data.table import Table
+
+
+class Pattern:
+    """A `Dataset.schema`, applied to other tables."""
+
+    def __init__(self, schema: Mapping[str, Any]) -> None:
+        self.features: list[str] = schema["features"]
+        self.categories: dict[str, list[str]] = schema["categories"]
+        self.classes: list[str] = schema["classes"]
+        reading = schema["reading"]
+        self.known = KNOWN.get(reading.get("known"), UNKNOWN)
+        self.second_labels: list[str] = reading.get("labels", [])
+        if "labelling" in reading:
+            self.labelling = Labelling(**reading["labelling"])
+        else:  # data that was not read from a table, such as synthetic traffic
+            task = "binary" if self.classes == ["benign", "attack"] else "attack"
+            self.labelling = Labelling(task, None, ["benign"] if schema["has_benign"] else None)
+
+    @cached_property
+    def _numeric(self) -> set[str]:
+        return set(map(key, self.features)) - set(map(key, self.categories))
+
+    def verbatim(self, name: str, known: Description) -> bool:
+        return key(name) not in self._numeric
+
+    def read_features(self, table: Table, names: Sequence[str]) -> pd.DataFrame:
+        """These features, in this order, as the kinds that they were in training."""
+        theirs = match(self.features, table.columns)
+        if absent := [name for name in names if name not in theirs]:
+            raise InputError(
+                f"{table.name} lacks the column {listing(absent)}, which the training data has. "
+                f"Its columns are {listing(table.columns)}."
+            )
+        table.require_everywhere([theirs[name] for name in names], "Give files that match.")
+        features = {}
+        for name in names:
+            values = table.feature(
+                theirs[name], "category" if name in self.categories else "number"
+            )
+            if isinstance(values, pd.Categorical):
+                values = self._in_training_case(table, name, values)
+            features[name] = values
+        return table.frame(features)
+
+    def _in_training_case(self, table: Table, name: str, values: pd.Categorical) -> pd.Categorical:
+        """`TCP` becomes the training data's `tcp`, unless case tells its categories apart."""
+        trained = {each.casefold(): each for each in self.categories[name]}
+        spelled = [trained.get(each.casefold(), each) for each in values.categories]
+        if len(trained) < len(self.categories[name]) or spelled == list(values.categories):
+            return values
+        changed = values.isin(values.categories.difference(spelled))
+        table.reading.notes[f"Cells of {name!r} put in the training data's case"] += changed.sum()
+        return pd.Categorical(values.map(dict(zip(values.categories, spelled, strict=True))))
+
+    def find_label(self, table: Table) -> str | None:
+        """The training data's label column, or else the table's own."""
+        if found := table.find([self.labelling.label] if self.labelling.label else []):
+            return found[0]
+        candidates = label_columns(table, table.find(self.features))
+        return choose_label(table, candidates, ()) if candidates else None
+
+    def other_columns(self, table: Table, label: str | None) -> list[str]:
+        taken = {*table.find(self.features), label}
+        return [name for name in table.columns if name not in taken]
+
+
+def assemble_test(table: Table, train: Dataset) -> Dataset:
+    """The test data. Classes that training lacks come after its own, so its codes still hold."""
+    pattern = Pattern(train.schema())
+    label = pattern.find_label(table)
+    if label is None:
+        raise no_label(table)
+    labels = labelled_rows(table, label)
+    X = pattern.read_features(table, pattern.features)
+    _check_same_coding(table, train, pattern.labelling, labels)
+    names, types = classify(table, pattern.labelling, labels, pattern.known)
+    seen = set(map(fold, train.classes))
+    classes = (*train.classes, *(name for name in names.categories if fold(name) not in seen))
+    if train.attack_types is not None:
+        spelling = {fold(name): name for name in train.attack_types.cat.categories}
+        types = types.rename_categories(lambda name: spelling.get(fold(name), name))
+    reasons = {
+        theirs: train.set_aside[ours]
+        for ours, theirs in match(train.set_aside, table.columns).items()
+    }
+    seconds = label_columns(table)
+    set_aside = {
+        name: reasons.get(name)
+        or (SECOND_LABEL if name in seconds else None)
+        or named_role(name, table.known)
+        or apparent_role(table.columns[name], len(table.sources))
+        or "not in the training data"
+        for name in pattern.other_columns(table, label)
+    }
+    data = Dataset(
+        X,
+        encode(names, classes),
+        classes,
+        train.has_benign,
+        pd.Series(types),
+        set_aside=set_aside,
+        reading={"labelling": asdict(pattern.labelling)},
+    )
+    return finish(table, data)
+
+
+def _check_same_coding(
+    table: Table, train: Dataset, labelling: Labelling, labels: pd.Categorical
+) -> None:
+    """Labels that share nothing with the training data's would all pass for new attacks."""
+    trained = [*train.classes, *([] if train.attack_types is None else train.attack_types.unique())]
+    shared = not set(map(fold, trained)).isdisjoint(map(fold, labels.categories))
+    coded = all(name.lstrip("-").isdigit() for name in labels.categories)
+    one_attack = len(labels.categories) == 1 and labelling.benign is not None
+    if shared or one_attack or np.any(labelling.benign_rows(labels)):
+        return
+    if coded or labelling.benign is None or labelling.benign_given:
+        raise InputError(
+            f"The labels of {table.name} ({listing(labels.categories)}) have no class in common "
+            f"with the training data's ({listing(dict.fromkeys(trained))}). Code them alike."
+        )

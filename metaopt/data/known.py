@@ -1,0 +1,74 @@
+"""The data sets and capture formats that metaopt recognises. known.toml describes them."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import resources
+
+from metaopt.data.names import key
+
+
+@dataclass(frozen=True)
+class Description:
+    """One data set or format. The head of known.toml explains the fields."""
+
+    name: str = ""
+    title: str = ""
+    summary: str = ""
+    citation: str = ""
+    page: str = ""
+    signatures: list[list[str]] = field(default_factory=list)
+    marker: str = ""
+    columns: list[str] = field(default_factory=list)
+    headerless: list[int] = field(default_factory=list)
+    optional: list[str] = field(default_factory=list)
+    categorical: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    attack_types: list[str] = field(default_factory=list)
+    set_aside: dict[str, list[str]] = field(default_factory=dict)
+    families: dict[str, list[str]] = field(default_factory=dict)
+    caveats: dict[str, str] = field(default_factory=dict)
+    day_first: bool = False
+    office_hours: bool = False
+    train: list[str] = field(default_factory=list)
+    test: list[str] = field(default_factory=list)
+    rows: list[int] = field(default_factory=list)
+    downloads: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return self.summary
+
+
+def _read_descriptions() -> dict[str, Description]:
+    tables = tomllib.loads((resources.files(__package__) / "known.toml").read_text("utf-8"))
+    for table in tables.values():
+        if "like" in table:
+            parent = tables[table.pop("like")]
+            table.update({name: parent[name] for name in table.pop("shares")})
+    return {name: Description(name, **table) for name, table in tables.items()}
+
+
+KNOWN = _read_descriptions()
+UNKNOWN = Description()
+
+
+def recognise(columns: Sequence[str], first_row: Sequence[object] = ()) -> Description:
+    """The first description that these columns fit, or the empty one."""
+    present = {key(name) for name in columns}
+    row = ",".join(str(cell).strip() for cell in first_row)
+    for known in KNOWN.values():
+        fits = any(present.issuperset(map(key, names)) for names in known.signatures)
+        if fits and re.search(known.marker, row):
+            return known
+    return UNKNOWN
+
+
+def published_header(is_text: Sequence[bool]) -> list[str] | None:
+    """The names for a file without a header, from which cells of its first row are text."""
+    for known in KNOWN.values():
+        if len(is_text) in known.headerless and all(
+            is_text[known.columns.index(name)] for name in known.categorical
+        ):
+            return known.columns[: len(is_text)]
+    return None

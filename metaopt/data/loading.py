@@ -1,0 +1,179 @@
+"""`load`: from files, a name or a frame to a Dataset."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.data.assembly import Choices, assemble
+from metaopt.data.blocks import Reading
+from metaopt.data.dataset import Dataset
+from metaopt.data.files import stem
+from metaopt.data.following import Pattern, assemble_test
+from metaopt.data.labels import BENIGN, TASKS, Labelling
+from metaopt.data.names import listing
+from metaopt.data.sources import (
+    SYNTHETIC,
+    as_list,
+    find_sources,
+    given_name,
+    is_arrays,
+    joined_arrays,
+    named_set,
+)
+from metaopt.data.table import Table
+
+Names = str | Iterable[str] | None
+
+
+def load(
+    source: Any = None,
+    *,
+    label: str | None = None,
+    benign: Any = None,
+    task: str = "binary",
+    keep: Names = (),
+    drop: Names = (),
+    categorical: Names = (),
+    benign_data: Any = (),
+    attack_data: Any = (),
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    unlabelled: bool = False,
+) -> Dataset:
+    """Read a labelled table, with its identifiers and second labels set aside.
+
+    Parameters
+    ----------
+    source
+        A file, a folder, a list of them, the name of a known data set, "synthetic", a
+        DataFrame, or `(X, y)`. A name gives the training file.
+    label : str, optional
+        The label column, where its name or its classes do not tell.
+    benign : str or list of str, optional
+        The benign classes, where their names do not tell.
+    task : {"binary", "family", "attack"}
+        Benign against attack, against each family of attacks, or against each attack.
+    keep, drop : list of str
+        Columns to use as features, and to set aside, whatever they look like.
+    categorical : list of str
+        Columns to read as categories, even if they hold numbers.
+    benign_data, attack_data
+        Files or folders whose rows are all benign, or all attacks, in place of `source`.
+    separator, decimal, encoding : str, optional
+        For text files where these are not found by themselves.
+    unlabelled : bool
+        Accept data without a label, which then has an empty `y` and no classes.
+
+    Raises
+    ------
+    InputError
+        If the data cannot be read without a guess. The message names the cause and the cure.
+    """
+    if task not in TASKS:
+        raise unknown("--task", task, TASKS)
+    benign, keep, drop, categorical = (
+        [str(name) for name in as_list(names)] for names in (benign, keep, drop, categorical)
+    )
+    label = None if label is None else str(label)
+    choices = Choices(label, benign, task, keep, drop, categorical, unlabelled)
+    reading = Reading(separator, decimal, encoding)
+    if as_list(benign_data) or as_list(attack_data):
+        if as_list(source) or label or benign:
+            raise InputError(
+                "--benign-data and --attack-data label whole files. Give them in place of other "
+                "data, and without --label or --benign."
+            )
+        return _whole_files(as_list(benign_data), as_list(attack_data), choices, reading)
+    if given_name(source) == SYNTHETIC:
+        return _synthetic(choices, reading)
+    if is_arrays(source):
+        source, label = joined_arrays(*source)
+        choices = replace(choices, label=label)
+    known = named_set(source)
+    if known:
+        from metaopt.data.published import published_files
+
+        source = published_files(known, known.train)
+    table = Table(reading, choices.verbatim)
+    table.read(find_sources([] if source is None else source, reading.notes))
+    if not known:
+        return assemble(table, choices, None)
+    remarks = []
+    if known.rows[1:] == [table.length]:
+        table = Table(Reading(separator, decimal, encoding), choices.verbatim)
+        table.read(find_sources(published_files(known, known.test), table.reading.notes))
+        remarks = ["The training and test files carry each other's names, and were swapped."]
+    table.known = known
+    data = assemble(table, choices, None)
+    return replace(
+        data,
+        name=known.title,
+        notes=(*remarks, *data.notes),
+        reading={**data.reading, "swapped": bool(remarks)},
+    )
+
+
+def load_pair(
+    source: Any = None, test: Any = None, **options: Any
+) -> tuple[Dataset, Dataset | None]:
+    """Training and test data with one list of classes and one order of columns.
+
+    A known name brings its own test file. Nothing in the test data affects how the training
+    data is read. The `options` are those of `load`.
+    """
+    train = load(source, **options)
+    known = named_set(source)
+    if test is None and known and known.test:
+        from metaopt.data.published import published_files
+
+        test = published_files(known, known.train if train.reading["swapped"] else known.test)
+    if test is None or (isinstance(test, list | tuple) and not test):
+        return train, None
+    if not train.classes:
+        raise InputError("--test needs training data with labels. Name their column with --label.")
+    if is_arrays(test):
+        test = joined_arrays(*test)[0]
+    reading = Reading(*(options.get(name) for name in ("separator", "decimal", "encoding")))
+    table = Table(reading, Pattern(train.schema()).verbatim)
+    held_out = assemble_test(table.read(find_sources(test, reading.notes)), train)
+    return replace(train, classes=held_out.classes), held_out
+
+
+def _whole_files(
+    benign: list[Any], attack: list[Any], choices: Choices, reading: Reading
+) -> Dataset:
+    """Rows labelled by their file. An attack takes its file's name."""
+    table = Table(reading, choices.verbatim)
+    table.read(find_sources(benign, reading.notes) if benign else [])
+    count = len(table.sources)
+    table.read(find_sources(attack, reading.notes) if attack else [])
+    both = set(table.sources[:count]) & set(table.sources[count:]) - {"The table"}
+    if both:
+        raise InputError(f"{listing(sorted(both))} is in both --benign-data and --attack-data.")
+    names = pd.Categorical([BENIGN] * count + [_attack_name(n) for n in table.sources[count:]])
+    return assemble(table, choices, names.take(np.repeat(range(len(names)), table.source_lengths)))
+
+
+def _attack_name(file: str) -> str:
+    # Zeek names every log alike, so its folder says more.
+    name = PurePath(file).parent.name if stem(file) == "conn" else stem(file)
+    passes_for_benign = Labelling("binary", None, [BENIGN]).benign_rows(pd.Categorical([name]))[0]
+    return "attack" if not name or passes_for_benign or file == "The table" else name
+
+
+def _synthetic(choices: Choices, reading: Reading) -> Dataset:
+    from metaopt.data.synthetic import synthetic_traffic
+
+    made = synthetic_traffic()
+    if choices == Choices(None, [], "binary", [], [], [], choices.unlabelled):
+        return made
+    frame = pd.concat([made.identifiers, made.X], axis=1).assign(label=made.attack_types)
+    data = assemble(Table(reading, choices.verbatim).read([frame]), choices, None)
+    planted = {name: role for name, role in made.planted.items() if name in data.X}
+    return replace(data, name=made.name, synthetic=True, planted=planted, time=made.time)

@@ -1,0 +1,69 @@
+"""Names of columns and classes, compared without regard to case, spaces and punctuation."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from metaopt.core.errors import unknown
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]")
+_WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W\d_A-Z]+\d*|\d+")
+
+
+def tidy(text: object) -> str:
+    """The text without padding, doubled spaces and invisible characters."""
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(text))).split())
+
+
+def key(name: object) -> str:
+    """What is left of a name in any spelling: `Flow Bytes/s` and `flow_bytes_s` share one."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def words(name: str) -> list[str]:
+    """The lower-case words of a name in snake case, camel case or prose."""
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def column_names(header: Iterable[object]) -> list[str]:
+    """Tidy and distinct names. Blank and repeated ones are numbered as pandas numbers them."""
+    names: dict[str, None] = {}
+    repeats: Counter[str] = Counter()
+    for position, cell in enumerate(header):
+        name = stem = tidy(cell) or f"Unnamed: {position}"
+        while name in names:
+            repeats[stem] += 1
+            name = f"{stem}.{repeats[stem]}"
+        names[name] = None
+    return list(names)
+
+
+def match(wanted: Iterable[str], available: Iterable[str]) -> dict[str, str]:
+    """For each wanted name that is available, its spelling there. Exact matches come first."""
+    wanted, free = list(wanted), dict.fromkeys(available)
+    found = {name: name for name in wanted if name in free}
+    if len(found) < len(wanted):
+        by_key = {key(name): name for name in reversed(free) if name not in found}
+        for name in wanted:
+            if name not in found and key(name) and key(name) in by_key:
+                found[name] = by_key.pop(key(name))
+    return {name: found[name] for name in wanted if name in found}
+
+
+def resolve(given: Iterable[str], available: Sequence[str], kind: str) -> list[str]:
+    """The available spelling of each name that a user gave, or an error with the nearest."""
+    found = []
+    for name in given:
+        spelling = match([name], available)
+        if not spelling:
+            raise unknown(kind, name, available)
+        found.append(spelling[name])
+    return found
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """The first few names, quoted, for a message."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + more

@@ -1,0 +1,117 @@
+"""Text to numbers, in the spellings that exporters and spreadsheets use."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_NO_VALUE = ["", "-", "--", "---", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+_MISSING = pa.array(sorted({case(t) for t in _NO_VALUE for case in (str, str.upper, str.title)}))
+_PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
+# What a person would call a number, whether or not it can be read: 1,5  (12)  $3  40 ms
+NUMBER_LIKE = r"^[-+−(<>~$€£ ]*[.,]?[0-9][0-9.,'   ]*([eE][-+]?[0-9]+)?[-)]? ?[%$€£A-Za-zµ/]{0,4}$"
+_SCALED = re.compile(r"(.*\d) ?([kKMGT])")
+_POWERS = {"k": 3, "K": 3, "M": 6, "G": 9, "T": 12}
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?"),
+}
+_FRACTION = {
+    mark: re.compile(rf"[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?|[+-]?[\d{other} ']+\d{{3}}[{mark}]\d+")
+    for mark, other in (".,", ",.")
+}
+# 1,234 and 1.234 are a thousand and more in one country, and little over one in another.
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.match(_PLAIN, cell) or re.match(NUMBER_LIKE, cell))
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells prove, or None if they prove neither or both."""
+    telling = [cell for cell in map(_normal, cells) if not AMBIGUOUS.fullmatch(cell)]
+    marks = [mark for mark in ".," if any(map(_FRACTION[mark].fullmatch, telling))]
+    return marks[0] if len(marks) == 1 else None
+
+
+def all_numbers(cells: pa.Array, decimal: str | None) -> np.ndarray | None:
+    """The cells as floats if all are plain numbers or missing, and some are numbers."""
+    if decimal != "," and (numbers := _cast(cells)) is not None:
+        return numbers
+    cells = _without_missing(cells)
+    if cells.null_count == len(cells):
+        return None
+    if decimal == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    return _cast(cells)
+
+
+def each_number(cells: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell as a float, which cells needed rewriting for it, and which are words."""
+    cells = _without_missing(cells)
+    plain = matches(cells, _PLAIN)
+    if decimal == ",":
+        plain &= ~matches(cells, r"\.")
+    values = np.full(len(cells), np.nan)
+    values[plain] = pc.cast(cells.filter(plain), pa.float64()).to_numpy()
+    is_word = ~plain & cells.is_valid().to_numpy(zero_copy_only=False)
+    rewritten = np.zeros(len(cells), bool)
+    hopeful = np.flatnonzero(is_word & matches(cells, r"^[-+−.,]?(\p{Nd}|∞)"))
+    for at, cell in zip(hopeful, cells.take(hopeful).to_pylist(), strict=True):
+        if (number := _spelled(_normal(cell), decimal)) is not None:
+            values[at], rewritten[at], is_word[at] = number, True, False
+    return values, rewritten, is_word
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    found = pc.match_substring_regex(cells, pattern).fill_null(False)
+    return found.to_numpy(zero_copy_only=False)
+
+
+def canonical(text: str) -> str:
+    """One spelling for a category that is a number, so that 1, 1.0 and 1.00 are the same."""
+    if len(text) > 15 or not re.fullmatch(r"[+-]?[0-9]+\.[0-9]+", text):
+        return text
+    return text.rstrip("0").rstrip(".")
+
+
+def _normal(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip().replace("−", "-").replace("∞", "inf")
+
+
+def _without_missing(cells: pa.Array) -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    missing = pc.is_in(cells, _MISSING)
+    return pc.if_else(missing, None, cells) if missing.true_count else cells
+
+
+def _cast(cells: pa.Array) -> np.ndarray | None:
+    try:
+        # A cast that fails is slow, since it runs on to the end. A few cells fail fast.
+        cells[:16].cast(pa.float64())
+        return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _spelled(cell: str, decimal: str | None) -> float | None:
+    """A number with a unit suffix, digit groups or a decimal comma, or in hexadecimal."""
+    if re.fullmatch(r"0[xX][0-9a-fA-F]{1,16}", cell):
+        return float(int(cell, 16))
+    exponent = ""
+    if scaled := _SCALED.fullmatch(cell):
+        cell, exponent = scaled[1], f"e{_POWERS[scaled[2]]}"
+    if decimal is None:
+        if "," in cell and AMBIGUOUS.fullmatch(cell):
+            return None
+        decimal = decimal_mark([cell]) or "."
+    if _GROUPED[decimal].fullmatch(cell):
+        cell = re.sub(rf"[^-\d{decimal}]", "", cell)
+    cell = cell.replace(decimal, ".") + exponent
+    return float(cell) if re.match(_PLAIN, cell) else None

@@ -1,0 +1,110 @@
+"""Whatever a user gives as data, turned into files and frames."""
+
+import difflib
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError
+from metaopt.data.files import find_files
+from metaopt.data.formats import Source
+from metaopt.data.known import KNOWN, Description
+from metaopt.data.names import key, listing
+
+SYNTHETIC = "synthetic"
+
+
+def as_list(given: Any) -> list[Any]:
+    """None, one thing or several, as a list."""
+    if given is None:
+        return []
+    single = isinstance(given, str | os.PathLike | pd.DataFrame) or not np.iterable(given)
+    return [given] if single else list(given)
+
+
+def given_name(source: Any) -> str | None:
+    """The source if it is one word that is not a file, and so may name a data set."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        source = source[0]
+    if not isinstance(source, str | os.PathLike):
+        return None
+    name = os.fspath(source)
+    return name if Path(name).name == name and not os.path.isfile(name) else None  # noqa: PTH113
+
+
+def named_set(source: Any) -> Description | None:
+    """The data set that a source names. A folder of that name with other files is a folder."""
+    name = given_name(source)
+    known = next((each for each in KNOWN.values() if name and key(name) == key(each.name)), None)
+    if name and known and Path(name).is_dir():
+        from metaopt.data.published import files_in
+
+        return known if any(files_in(Path(name), each) for each in known.train) else None
+    if known and not known.train:
+        raise InputError(f"{name} is a file format, not a data set. Give the path of your file.")
+    return known
+
+
+def is_arrays(source: Any) -> bool:
+    """Whether the source is `(X, y)`."""
+    return (
+        isinstance(source, tuple)
+        and len(source) == 2
+        and not isinstance(source[0], str | os.PathLike)
+        and not (isinstance(source[1], pd.DataFrame) and source[1].shape[1] > 1)
+    )
+
+
+def joined_arrays(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
+    """One frame of features and labels, paired by position, and the name of its label."""
+    frame, labels = _as_frame(X), np.asarray(y)
+    if labels.shape not in ((len(frame),), (len(frame), 1)):
+        raise InputError(f"X has {len(frame):,} rows, but y has the shape {labels.shape}.")
+    name = "label"
+    while key(name) in map(key, frame.columns):
+        name += " given"
+    labels = pd.Series(labels.ravel(), name=name)
+    return pd.concat([frame.reset_index(drop=True), labels], axis=1), name
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X
+    matrix = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+    if matrix.ndim != 2:
+        raise InputError(
+            "Data is a path, a name, a DataFrame, or (X, y) with a row of X for each flow; "
+            f"this is a {type(X).__name__} of shape {matrix.shape}."
+        )
+    return pd.DataFrame(matrix, columns=[f"x{at}" for at in range(matrix.shape[1])], copy=False)
+
+
+def find_sources(source: Any, notes: Counter[str]) -> list[Source]:
+    """The files and frames of one path, frame or matrix, or of several."""
+    found: list[Source] = []
+    for each in as_list(source) if isinstance(source, list | tuple) else [source]:
+        if not isinstance(each, str | os.PathLike):
+            found.append(_as_frame(each))
+        elif os.fspath(each) and os.path.lexists(Path(each).expanduser()):
+            found += find_files([each], notes)
+        else:
+            raise _not_found(os.fspath(each))
+    if not found:
+        raise InputError("No data was given. Name a file, a folder or a known data set.")
+    return found
+
+
+def _not_found(name: str) -> InputError:
+    if "://" in name:
+        return InputError(f"{name} is an address, not a file. Download it first.")
+    path = Path(name).expanduser()
+    beside = [each.name for each in path.parent.glob("*")] if path.name else []
+    names = [*KNOWN, SYNTHETIC] if path.name == name else []
+    nearest = difflib.get_close_matches(path.name, [*beside, *names], n=3)
+    hint = f" Did you mean {listing(nearest)}?" if nearest else ""
+    also = ", nor is it a known data set" if names and not path.suffix else ""
+    return InputError(f"The file {name!r} does not exist{also}.{hint}")

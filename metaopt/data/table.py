@@ -1,0 +1,137 @@
+"""Blocks from any number of sources, joined into columns by name."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError
+from metaopt.data.blocks import Block, Reading
+from metaopt.data.column import Column, Kind, whole_if_possible
+from metaopt.data.formats import Source, read_blocks
+from metaopt.data.known import UNKNOWN, Description, recognise
+from metaopt.data.names import listing, match
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+# Below this, one more copy is cheap, and buys a frame that pandas handles faster.
+_COPIED_CELLS = 2**26
+_SHOWN_COLUMNS = 20
+
+
+class _Span(NamedTuple):
+    start: int  # in the table
+    first: int  # in its source
+    source: str
+    lines: np.ndarray | None
+
+
+class Table:
+    """Columns whose kinds and roles are still open, and the place that each row came from."""
+
+    def __init__(self, reading: Reading, verbatim: Callable[[str, Description], bool]) -> None:
+        self.reading = reading
+        self.columns: dict[str, Column] = {}
+        self.known = UNKNOWN
+        self.length = 0
+        self.sources: list[str] = []
+        self.source_lengths: list[int] = []
+        self.unterminated: list[int] = []  # rows that end a file without a line end
+        self.cell_counts: dict[str, Counter[str]] = {}
+        self._verbatim = verbatim
+        self._spans: list[_Span] = []
+        self._source_columns: list[set[str]] = []
+
+    def read(self, sources: Iterable[Source]) -> "Table":
+        for source in sources:
+            first = 0
+            for block in read_blocks(source, self.reading):
+                self.append(block, first)
+                first += len(block)
+        return self
+
+    def append(self, block: Block, first: int) -> None:
+        """Add a block that starts at row `first` of its source."""
+        if not self.length:
+            self.known = recognise(list(block.columns), block.first_row())
+        if not first or not self.length:
+            self.sources.append(block.source)
+            self.source_lengths.append(0)
+            self._source_columns.append(set())
+        ours = match(block.columns, self.columns)
+        for theirs, cells in block.columns.items():
+            name = ours.get(theirs, theirs)
+            if name not in self.columns:
+                self.columns[name] = Column(name, self._locate, self._verbatim(name, self.known))
+            self.columns[name].pad(self.length)
+            self.columns[name].append(cells, block.decimal)
+            self._source_columns[-1].add(name)
+        self._spans.append(_Span(self.length, first, block.source, block.lines))
+        self.length += len(block)
+        self.source_lengths[-1] += len(block)
+        for column in self.columns.values():
+            column.pad(self.length)
+        if block.unterminated:
+            self.unterminated.append(self.length - 1)
+
+    def _locate(self, row: int) -> str:
+        span = self._spans[bisect_right(self._spans, row, key=lambda each: each.start) - 1]
+        line = "" if span.lines is None else f" (line {span.lines[row - span.start]})"
+        return f"{span.source}, row {span.first + row - span.start + 1}{line}"
+
+    @property
+    def name(self) -> str:
+        others = len(self.sources) - 1
+        return self.sources[0] + (f" (with {others:,} more)" if others else "")
+
+    def find(self, names: Iterable[str]) -> list[str]:
+        """Those of the names that are columns, as the table spells them."""
+        return list(match(names, self.columns).values())
+
+    def require_everywhere(self, names: Iterable[str], cure: str) -> None:
+        names = list(names)
+        for source, present in zip(self.sources, self._source_columns, strict=True):
+            if absent := [name for name in names if name not in present]:
+                raise InputError(
+                    f"{source} lacks the column {listing(absent)}, which another file has. {cure}"
+                )
+
+    def restrict(self, rows: np.ndarray) -> None:
+        """Keep these rows only."""
+        self.length = len(rows)
+        for column in self.columns.values():
+            column.restrict(rows)
+
+    def feature(self, name: str, kind: Kind | None) -> np.ndarray | pd.Categorical:
+        """A column as `Dataset.X` holds it, with its odd cells counted."""
+        values = self.columns[name].read(kind, self.reading.notes)
+        if isinstance(values, pd.Categorical):
+            self._count("Missing cells", name, values.codes < 0)
+            return values
+        if not -_FLOAT32_MAX <= values.min() <= values.max() <= _FLOAT32_MAX:
+            self._count("Missing cells", name, np.isnan(values))
+            infinite = np.isinf(values)
+            self._count("Infinite cells, read as missing", name, infinite)
+            values[infinite] = np.nan
+            self._count("Cells too large for float32", name, np.abs(values) > _FLOAT32_MAX)
+        return whole_if_possible(values)
+
+    def _count(self, what: str, name: str, cells: np.ndarray) -> None:
+        if count := np.count_nonzero(cells):
+            self.cell_counts.setdefault(what, Counter())[name] += int(count)
+
+    def frame(self, columns: Mapping[str, object]) -> pd.DataFrame:
+        copy = len(columns) > 100 and self.length * len(columns) < _COPIED_CELLS
+        return pd.DataFrame(dict(columns), index=pd.RangeIndex(self.length), copy=copy)
+
+    def notes(self) -> list[str]:
+        """Every drop and change so far, as sentences."""
+        notes = self.reading.sentences()
+        for what, counts in self.cell_counts.items():
+            each = [f"{name} {count:,}" for name, count in counts.items()]
+            if len(each) > _SHOWN_COLUMNS:
+                each[_SHOWN_COLUMNS:] = [f"and {len(each) - _SHOWN_COLUMNS:,} more columns"]
+            notes.append(f"{what}: {sum(counts.values()):,} ({', '.join(each)}).")
+        return notes
