@@ -1,20 +1,84 @@
 """Choose the features and hyperparameters of intrusion detectors with metaheuristics."""
 
-import importlib
-import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from metaopt.core import Bit as Bit
+    from metaopt.api import compare, run, select, tune
+    from metaopt.core import (
+        Bit,
+        Choice,
+        Evaluation,
+        FunctionProblem,
+        InputError,
+        Integer,
+        Mask,
+        Problem,
+        Real,
+        Result,
+        Run,
+        Search,
+        SearchFailed,
+        Solver,
+        SolverError,
+        Space,
+        Steps,
+    )
+    from metaopt.data import Dataset, load
+    from metaopt.integrations.sklearn import FeatureSelector
+    from metaopt.study.predicting import predict
+    from metaopt.study.reading import open_study
+    from metaopt.study.results import Study
+    from metaopt.study.standalone import minimize
 
 __version__ = "0.1.0"
+__all__ = [
+    "Bit",
+    "Choice",
+    "Dataset",
+    "Evaluation",
+    "FeatureSelector",
+    "FunctionProblem",
+    "InputError",
+    "Integer",
+    "Mask",
+    "Problem",
+    "Real",
+    "Result",
+    "Run",
+    "Search",
+    "SearchFailed",
+    "Solver",
+    "SolverError",
+    "Space",
+    "Steps",
+    "Study",
+    "compare",
+    "load",
+    "minimize",
+    "open_study",
+    "predict",
+    "run",
+    "select",
+    "tune",
+]
 
-_CORE = """Bit Choice Evaluation FunctionProblem InputError Integer Mask Problem Real Result Run
-Search SearchFailed Solver SolverError Space Steps minimize""".split()  # noqa: SIM905
-_HOMES = dict.fromkeys(_CORE, "core") | {"load": "data", "Dataset": "data"}
+_HOMES = {
+    **dict.fromkeys(__all__, "core"),
+    **dict.fromkeys(["compare", "run", "select", "tune"], "api"),
+    **dict.fromkeys(["Dataset", "load"], "data"),
+    "FeatureSelector": "integrations.sklearn",
+    "Study": "study.results",
+    "minimize": "study.standalone",
+    "open_study": "study.reading",
+    "predict": "study.predicting",
+}
 
 
 def __getattr__(name: str) -> Any:
     from metaopt.core.lazy import lazy_attributes
 
     return lazy_attributes(__name__, _HOMES)(name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *globals()})

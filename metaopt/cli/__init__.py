@@ -1,1 +1,63 @@
-"""."""
+"""The command line: it parses, calls the library and prints. Heavy imports wait for a command."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from metaopt.cli import searching, tools
+
+app = typer.Typer(
+    help="Choose the features and hyperparameters of intrusion detectors with metaheuristics.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (*searching.COMMANDS, *tools.COMMANDS):
+    app.command(command.__name__.strip("_").replace("_", "-"))(command)
+
+
+class _Notices(logging.Handler):
+    """Looks `sys.stderr` up each time, so that a progress bar can keep its place."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main() -> None:
+    """A user's mistake ends in one message and exit status 2."""
+    log = logging.getLogger("metaopt")
+    log.handlers, log.propagate = [_Notices()], False
+    log.setLevel(logging.INFO)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app()
+    except SystemExit as exit:
+        if exit.code == 130:
+            _leave("Interrupted. With --out, the same command carries on from here.", 130)
+        raise
+    except Exception as error:
+        from metaopt.core import InputError, SearchFailed, SolverError
+
+        if isinstance(error, InputError | SearchFailed | SolverError):
+            _leave(f"Error: {error}", 2)
+        if isinstance(error, OSError) and error.strerror:
+            _leave(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}", 2)
+        raise
+
+
+def _leave(message: str, status: int) -> None:
+    """The store is closed by now, so a thread that is still fitting is not waited for."""
+    import threading
+
+    print(message, file=sys.stderr, flush=True)
+    sys.stdout.flush()
+    if any(thread.name.startswith("metaopt-run") for thread in threading.enumerate()):
+        os._exit(status)
+    sys.exit(status)

@@ -227,7 +227,7 @@ class Search:
         if max(len(evaluation.objectives), 1) != len(self.objectives):
             raise InputError(
                 f"The problem names {len(self.objectives)} objective(s), but a candidate got "
-                f"{len(evaluation.objectives) or 1}. Name them with FunctionProblem(objectives=...)."
+                f"{len(evaluation.objectives) or 1}. Name them all in its `objectives`."
             )
         if evaluation.hints is None:
             return evaluation

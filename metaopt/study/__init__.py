@@ -1,1 +1,1 @@
-"""."""
+"""Configuration, runner, store, metrics and statistics of studies."""

@@ -1,10 +1,13 @@
 """A study's outcome as DataFrames: what reports and users read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
+DETECTOR_FILE = "detector.zip"
+BASELINES = ("all-features", "untuned")
 METRICS = (
     "accuracy",
     "balanced_accuracy",
@@ -72,13 +75,24 @@ class Study:
             return None
         runs = runs[runs["dataset"] == (dataset or runs["dataset"].iloc[0])]
         # The baselines are there to be compared with, and may break the user's constraints.
-        chosen = runs[~runs["method"].isin(["all-features", "untuned"])]
+        chosen = runs[~runs["method"].isin(BASELINES)]
         runs = runs if chosen.empty else chosen
         if runs.empty:
             return None
         method = runs.groupby("method", sort=False, observed=True)["fitness"].median().idxmin()
         runs = runs[runs["method"] == method]
         return runs.loc[runs["fitness"].idxmin()]
+
+    def only(self, keys: Collection[tuple[str, str, int]]) -> "Study":
+        """The part of the study with these `(dataset, method, seed)` runs."""
+
+        def part(table: pd.DataFrame) -> pd.DataFrame:
+            index = pd.MultiIndex.from_frame(table[["dataset", "method", "seed"]])
+            return table[index.isin(list(keys))].reset_index(drop=True)
+
+        runs = part(self.runs)
+        whole = len(runs) == len(self.runs)
+        return self if whole else replace(self, runs=runs, traces=part(self.traces))
 
     def overview(self) -> pd.DataFrame:
         """The median of the main figures for each data set, method and detector."""

@@ -1,0 +1,28 @@
+# Each target builds the virtual environment that it needs. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+
+.PHONY: demo test bench
+
+demo: .venv-demo/installed
+	.venv-demo/bin/metaopt demo
+
+test: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/lint-imports
+	.venv/bin/mypy
+	.venv/bin/pytest -n 2
+
+# make bench ONLY="tree search" runs just those benchmarks.
+bench: .venv/installed
+	.venv/bin/python -m experiments.benchmarks $(ONLY)
+
+.venv-demo/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet torch==2.13.0 --editable ".[all,dev]"
+	touch $@

@@ -1,0 +1,76 @@
+"""Prints results: readable tables, or one JSON object. Users' text is never read as markup."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def console() -> Console:
+    screen = Console(markup=False, highlight=False, emoji=False)
+    return (
+        screen
+        if screen.is_terminal
+        else Console(markup=False, highlight=False, emoji=False, width=160)
+    )
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        console().print(_printable(line), soft_wrap=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> None:
+    """The first `text_columns` are aligned left, and the figures after them right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for index, name in enumerate(header):
+        table.add_column(name, justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_printable(str(cell))) for cell in row))
+    console().print(table)
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(_strict(value), allow_nan=False))
+
+
+def show_plan(plan: "pd.DataFrame", as_json: bool) -> None:
+    seconds = plan["seconds"].sum()
+    if as_json:
+        return show_json({"plan": plan.to_dict("records"), "seconds": seconds})
+    plan = plan.assign(seconds=plan["seconds"].round().astype(int))
+    show_table(list(plan.columns), plan.fillna("").to_numpy().tolist(), text_columns=4)
+    say(f"About {timedelta(seconds=round(seconds))} at most, besides the filters' own ranking.")
+
+
+def show_saved(folder: str | Path | None) -> None:
+    if folder is None:
+        say("", "Nothing was saved. Add --out DIR for the report, the curves and the store.")
+    else:
+        say("", f"Report: {Path(folder) / 'report.html'}")
+
+
+def _printable(text: str) -> str:
+    """A column name must not be able to send control codes to the terminal."""
+    return "".join(each if each.isprintable() or each == "\n" else "?" for each in text)
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN, and knows no NumPy."""
+    if isinstance(value, dict):
+        return {str(key): _strict(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(each) for each in value]
+    if hasattr(value, "tolist"):
+        return _strict(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,156 @@
+"""A study on the terminal."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from metaopt import report
+from metaopt.cli.output import say, show_json, show_saved, show_table
+from metaopt.study.results import BASELINES, METRICS, Study
+
+_FACTS = """dataset method seed detector status error features components params fitness inner_score
+evaluations distinct seconds stopped_by front notes"""
+# Each column of the table: its heading, and how a median is written.
+_SEARCH = {
+    "n_features": ("features", "{:g}"),
+    "components": ("components", "{:g}"),
+    "fitness": ("fitness", "{:.4g}"),
+    "inner_score": ("inner score", "{:.2%}"),
+    "seconds": ("seconds", "{:.1f}"),
+}
+_TEST = {
+    "accuracy": ("accuracy", "{:.2%}"),
+    "balanced_accuracy": ("balanced", "{:.2%}"),
+    "precision": ("precision", "{:.2%}"),
+    "recall": ("recall", "{:.2%}"),
+    "f1": ("F1", "{:.2%}"),
+    "fpr": ("FPR", "{:.2%}"),
+    "mcc": ("MCC", "{:.3f}"),
+}
+_UNSEEN = {"recall_seen": ("recall, seen", "{:.2%}"), "recall_unseen": ("recall, unseen", "{:.2%}")}
+
+
+def show_study(study: Study, folder: str | Path | None, as_json: bool) -> None:
+    if as_json:
+        return show_json(_as_json(study))
+    for name, runs in study.runs.groupby("dataset", sort=False):
+        _show_dataset(str(name), study.datasets.get(str(name), {}), runs)
+    say("", *report.verdicts(study))
+    show_saved(folder)
+
+
+def _as_json(study: Study) -> dict[str, Any]:
+    rows = study.runs.to_dict("records")
+    baselines = {_place(row): _figures(row) for row in rows if row["method"] in BASELINES}
+    runs = [
+        {name: row.get(name) for name in _FACTS.split()}
+        | {"test": _figures(row), "all_features": baselines.get(_place(row))}
+        | {"refits": row.get("refits")}
+        for row in rows
+    ]
+    if study.settings.get("command") in ("select", "tune"):
+        return runs[0] | {"data": study.datasets[runs[0]["dataset"]]}
+    return {"runs": runs, "data": study.datasets, "verdicts": report.verdicts(study)}
+
+
+def _place(row: dict[Any, Any]) -> tuple[Any, ...]:
+    return row["dataset"], row["seed"], str(row["detector"])
+
+
+def _figures(row: dict[Any, Any]) -> dict[str, Any] | None:
+    if pd.isna(row.get("accuracy")):
+        return None
+    return {name: row[name] for name in (*METRICS, *_UNSEEN, "confusion")}
+
+
+def _show_dataset(name: str, facts: dict[str, Any], runs: pd.DataFrame) -> None:
+    if "rows" in facts:
+        marked = facts["synthetic"] and "synthetic" not in name.lower()
+        say(
+            f"{name}{' (synthetic)' * marked}: {facts['train_rows']:,} training rows, "
+            f"{facts['test_rows']:,} test rows, {len(facts['features']):,} features",
+            *(f"  Set aside {column}: {why}" for column, why in facts["set_aside"].items()),
+            *(f"  {note}" for note in facts["notes"]),
+        )
+    else:
+        say(name)
+    done = runs[runs["status"] != "failed"]
+    count = runs["seed"].nunique()
+    medians = f", medians of {count} runs" if count > 1 else ""
+    say("", f"The search, on {'training rows' if 'rows' in facts else 'the function'}{medians}:")
+    _show_medians(done.drop_duplicates(["method", "seed"]), _SEARCH)
+    for detector, tested in done.groupby("detector", sort=False):
+        unseen = "recall_unseen" in tested and tested["recall_unseen"].notna().any()
+        if "accuracy" in tested:
+            say("", f"The test rows, with {detector} refitted{medians}:")
+            _show_medians(tested, _TEST | (_UNSEEN if unseen else {}))
+            _show_refits(tested)
+    _show_choices(done, facts.get("planted", {}))
+    notes = dict.fromkeys(
+        f"{row.method}: {note}"
+        for row in runs.drop_duplicates("method").itertuples()
+        for note in row.notes
+    )
+    errors = runs[runs["status"] == "failed"].drop_duplicates("method")
+    say(
+        *[""] * bool(notes), *notes, *(f"{r.method} failed. {r.error}" for r in errors.itertuples())
+    )
+
+
+def _show_medians(runs: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> None:
+    figures = runs.reindex(columns=list(columns)).astype(float).dropna(axis="columns", how="all")
+    medians = figures.groupby(runs["method"], sort=False).median()
+    show_table(
+        ["method", *(columns[name][0] for name in medians)],
+        (
+            [
+                method,
+                *("" if pd.isna(v) else columns[str(name)][1].format(v) for name, v in row.items()),
+            ]
+            for method, row in medians.iterrows()
+        ),
+    )
+
+
+def _show_refits(runs: pd.DataFrame) -> None:
+    for row in runs.drop_duplicates("method").to_dict("records"):
+        if isinstance(row["refits"], list) and row["refits"]:
+            scores = [each["balanced_accuracy"] for each in [row, *row["refits"]]]
+            say(
+                f"  {row['method']}: balanced accuracy {min(scores):.2%} to {max(scores):.2%} "
+                f"over {len(scores)} refits with different seeds"
+            )
+
+
+def _show_choices(runs: pd.DataFrame, planted: dict[str, str]) -> None:
+    """What each method chose in its best run, by inner fitness."""
+    searched = runs[~runs["method"].isin(BASELINES)]
+    best = searched.loc[searched.groupby("method", sort=False)["fitness"].idxmin()]
+    say(
+        "", "Chosen, in the best run by inner fitness:" if runs["seed"].nunique() > 1 else "Chosen:"
+    )
+    wanted = {name for name, role in planted.items() if role in ("informative", "interacting")}
+    for row in best.to_dict("records"):
+        parts = [f"{key}={_short(value)}" for key, value in (row["params"] or {}).items()]
+        features = row["features"] or []
+        if pd.notna(row["components"]):
+            parts.append(
+                f"{row['components']:g} components, which need all {len(features)} columns"
+            )
+        else:
+            parts += features
+        found = ""
+        if wanted and features and pd.isna(row["components"]):
+            noise = sum(planted.get(name) == "noise" for name in features)
+            found = f" ({len(wanted & set(features))} of {len(wanted)} planted, {noise} noise)"
+        say(f"  {row['method']}{found}: {', '.join(parts)}")
+        for point in row["front"] or []:
+            values = ", ".join(f"{key} {value:.4g}" for key, value in point["objectives"].items())
+            say(f"    Pareto front: {values}{' (the knee)' * point['knee']}")
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_short, value[:12]))}{', …' * (len(value) > 12)}]"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

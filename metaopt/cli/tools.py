@@ -1,0 +1,95 @@
+"""The commands that search nothing."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from metaopt.cli.options import READING, Data, Json, one_or_many, shared
+
+
+@shared(READING)
+def inspect(data: Data = None, json: Json = False, **settings: Any) -> None:
+    """Show what was read, what was set aside and why, and the audit."""
+    from metaopt.cli import output
+    from metaopt.study.inspecting import inspect_data
+
+    facts = inspect_data(one_or_many(data), **settings)
+    if json:
+        return output.show_json(facts)
+    classes = ", ".join(f"{name} {count:,}" for name, count in facts["classes"].items())
+    output.say(
+        f"{facts['name']}: {facts['rows']:,} rows, {len(facts['features']):,} features",
+        f"Classes: {classes or 'none'}",
+        *([f"Test data: {facts['test_rows']:,} rows"] if facts["test_rows"] else []),
+        f"Features: {', '.join(facts['features'])}",
+        *facts["notes"],
+        *(f"{'Serious: ' * each['serious']}{each['text']}" for each in facts["findings"]),
+    )
+
+
+def report(
+    source: Annotated[
+        Path,
+        typer.Argument(help="A study's folder, or a CSV of method, run, evaluation and fitness."),
+    ],
+    out: Annotated[Path | None, typer.Option(help="Where to write, if not beside it.")] = None,
+    reference: Annotated[str | None, typer.Option(help="The method to test against.")] = None,
+    json: Json = False,
+) -> None:
+    """Redraw a study's report from its store, or plot curves from elsewhere."""
+    from metaopt import api
+    from metaopt.cli import output, summary
+
+    study, folder = api.redraw(source, out=out, reference=reference)
+    if study.datasets and "command" in study.settings:
+        summary.show_study(study, folder, json)
+    elif json:
+        output.show_json({"report": str(folder / "report.html")})
+    else:
+        output.show_saved(folder)
+
+
+@shared({name: READING[name] for name in ("separator", "decimal", "encoding")})
+def predict(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of select or tune.")],
+    data: Annotated[list[str], typer.Argument(metavar="DATA", help="The flows to score.")],
+    out: Annotated[Path | None, typer.Option(help="The CSV file to write (stdout).")] = None,
+    json: Json = False,
+    **settings: Any,
+) -> None:
+    """Score new flows with a saved detector."""
+    import logging
+    import sys
+
+    from metaopt.cli import output
+    from metaopt.study.predicting import write_predictions
+
+    facts = write_predictions(
+        folder, one_or_many(data), out or (None if json else sys.stdout.buffer), **settings
+    )
+    if json:
+        return output.show_json(facts)
+    flagged = "" if facts["alerts"] is None else f", and {facts['alerts']:,} are flagged"
+    lines = [f"{facts['rows']:,} rows were scored{flagged}."]
+    if test := facts["test"]:
+        shown = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "fpr")
+        figures = ", ".join(f"{name} {test[name]:.2%}" for name in shown if test[name] is not None)
+        lines.append(f"Against their labels: {figures}.")
+    tell: Any = output.say if out else logging.getLogger("metaopt").info
+    tell("\n".join(lines))
+
+
+def list_(json: Json = False) -> None:
+    """List the solvers, filters, models, detectors and data sets."""
+    from metaopt.cli import output
+    from metaopt.study.catalogue import catalogue
+
+    if json:
+        return output.show_json(catalogue())
+    for kind, entries in catalogue().items():
+        output.show_table([kind, ""], entries.items(), text_columns=2)
+        output.say("")
+
+
+COMMANDS = (inspect, report, predict, list_)

@@ -1,0 +1,135 @@
+"""One split of one data set, on which methods search and detectors are tested."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import metaopt.problems as problems
+from metaopt.core import Journal, Problem, Result, Search, Workers, minimize
+from metaopt.data import Split
+from metaopt.methods import Method, Outcome, Task
+from metaopt.study.config import DataConfig
+from metaopt.study.refitting import refit_and_test, split_rules
+
+Watch = Callable[[Problem, Search], None]
+
+
+class Arena:
+    """Holds the problem, which sees training rows only, and the sealed test rows beside it."""
+
+    def __init__(self, config: DataConfig, split: Split | None, problem: Problem | None) -> None:
+        # The sources can be whole tables, which need not travel to a cluster twice.
+        sources: dict[str, Any] = {
+            "source": None,
+            "test": None,
+            "benign_data": [],
+            "attack_data": [],
+        }
+        self.config = config.model_copy(update=sources)
+        self.split = split
+        self.problem = problem or self._build_problem()
+
+    def search(
+        self,
+        method: Method,
+        seed: int,
+        journal: Journal,
+        workers: Workers,
+        watch: Watch | None = None,
+    ) -> dict[str, Any]:
+        """Run a method, with nothing remembered from any other, and give its stored outcome."""
+        config, problem = self.config, self.problem.fresh()
+        earlier = journal.recorded()
+        started = perf_counter() - (earlier[-1].seconds if earlier else 0)
+
+        def search(solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
+            searched = other or problem
+            return minimize(
+                searched,
+                solver,
+                budget=config.budget and max(config.budget - reserve, 1),
+                iterations=config.iterations,
+                timeout=config.timeout,
+                seed=seed,
+                jobs=workers,
+                callback=watch and (lambda running: watch(searched, running)),
+                journal=journal,
+            )
+
+        train = self.split and self.split.train
+        X, y = (pd.DataFrame(), np.empty(0)) if train is None else (train.X, train.y)
+        task = Task(problem, search, seed, config.budget, workers, X, y, self._scoring)
+        outcome = method.run(task)
+        outcome.notes += getattr(problem, "notes", ())
+        return stored(outcome, perf_counter() - started)
+
+    def test(
+        self, outcome: dict[str, Any], detector: Any, seed: int, jobs: int, save: Path | None = None
+    ) -> dict[str, Any]:
+        """Refit a detector on what a method chose, and measure it on the test rows."""
+        assert self.split
+        return refit_and_test(self.config, self.split, outcome, detector, seed, jobs, save)
+
+    @cached_property
+    def _scoring(self) -> dict[str, Any]:
+        return {
+            key: getattr(self.config, key) for key in ("model", "metric", "size_weight", "seed")
+        }
+
+    def _build_problem(self) -> Problem:
+        config, split = self.config, self.split
+        assert split
+        options = {
+            "required": config.require,
+            "banned": config.ban,
+            "min_features": config.min_features,
+            "max_features": config.max_features,
+            "n_features": config.n_features,
+            "groups": config.groups,
+            "costs": config.costs,
+            "starts": config.starts,
+            "objectives": tuple(config.objectives),
+        }
+        options = {key: value for key, value in options.items() if value}
+        options |= self._scoring | split_rules(config, split, 0.2 if config.tune else 3)
+        X, y = split.train.X, split.train.y
+        if not config.tune:
+            return problems.FeatureSelection(X, y, **options)
+        del options["model"]
+        return problems.Tuning(
+            X,
+            y,
+            config.tune,
+            config.space,
+            with_features=config.with_features,
+            max_rows=config.tune_rows,
+            **options,
+        )
+
+
+def stored(outcome: Outcome, seconds: float, status: str = "complete") -> dict[str, Any]:
+    """An outcome as JSON, with what the plots need beyond the journal."""
+    facts = {each.name: getattr(outcome, each.name) for each in fields(outcome)}
+    curve = facts.pop("curve")
+    facts |= {"seconds": seconds, "status": status, "kind": "search" if curve else "level"}
+    return facts | (_population_facts(curve) if curve else {})
+
+
+def _population_facts(result: Result) -> dict[str, Any]:
+    iterations = np.array([record.iteration for record in result.records])
+    keys = [record.key for record in result.records]
+    edges = [0, *(np.flatnonzero(np.diff(iterations)) + 1), len(keys)]
+    sizes, diversity = [], []
+    for start, stop in pairwise(edges):
+        points = result.space.points(keys[start:stop])
+        diversity.append(round(float(points.std(axis=0).mean()), 5))
+        sizes += points[:, result.space.is_bit].sum(axis=1).astype(int).tolist()
+    masked = result.space.is_bit.any()
+    return {"curve_length": len(keys), "sizes": sizes if masked else None, "diversity": diversity}

@@ -1,0 +1,36 @@
+"""Everything that can be named in a study, each with one line about it."""
+
+from metaopt.core import Registry, solver_registry
+from metaopt.core.solver_names import BRIDGES
+from metaopt.data import KNOWN, STEPS
+from metaopt.detectors import DETECTORS
+from metaopt.filters import EXTRACTORS, FILTERS
+from metaopt.methods import METHODS
+from metaopt.problems.benchmarks import BENCHMARKS
+from metaopt.problems.models import MODELS
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    bridges = {f"{name}:NAME": text for name, text in _summaries(BRIDGES).items()}
+    return {
+        "solvers": _summaries(solver_registry()) | bridges,
+        "filters": _summaries(FILTERS),
+        "extractors": _summaries(EXTRACTORS),
+        "compositions": _summaries(METHODS),
+        "models": _summaries(Registry("model", MODELS)),
+        "detectors": _summaries(DETECTORS),
+        "preprocessing": dict(STEPS),
+        "datasets": {name: known.summary for name, known in KNOWN.items()}
+        | {"synthetic": "Built-in synthetic traffic with planted features."},
+        "functions": dict(BENCHMARKS),
+    }
+
+
+def _summaries(registry: Registry) -> dict[str, str]:
+    summaries = {}
+    for name in registry:
+        try:
+            summaries[name] = registry.summary(name)
+        except Exception as error:  # one broken plug-in must not hide the rest
+            summaries[name] = f"Cannot be loaded: {error}"
+    return summaries

@@ -1,0 +1,169 @@
+"""Hands whole runs, or slow candidates, to Dask. Only the coordinator writes the store."""
+
+import logging
+import time
+import uuid
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from metaopt.core import InputError, Journal, Problem, Record, SearchFailed, Workers, import_extra
+from metaopt.data import Split
+from metaopt.methods import Method
+from metaopt.study.arena import Arena, Watch
+from metaopt.study.config import DataConfig
+from metaopt.study.executors import Local
+
+log = logging.getLogger("metaopt")
+
+# How often a worker sends new evaluations to the coordinator.
+_RELAY_SECONDS = 1.0
+
+
+class Cluster(Local):
+    """Runs on the workers of a scheduler, given by its address or as a `Client`."""
+
+    def __init__(self, scheduler: Any, jobs: int | None) -> None:
+        super().__init__(jobs)
+        self._dask = import_extra("distributed", "dask")
+        self._owned = isinstance(scheduler, str)
+        try:
+            self.client = (
+                self._dask.Client(scheduler, timeout=10, set_as_default=False)
+                if self._owned
+                else scheduler
+            )
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from None
+        if not self.client.nthreads():
+            log.info("Waiting for a Dask worker to join.")
+            self.client.wait_for_workers(1)
+        self.slots = sum(self.client.nthreads().values())
+
+    def arena(self, config: DataConfig, split: Split | None, problem: Problem | None) -> Arena:
+        arena = super().arena(config, split, problem)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            # As a task, and not scattered, the data outlive the worker that holds them.
+            self._remote = self.client.submit(Arena, arena.config, split, problem, pure=False)
+        return arena
+
+    def lanes(self, arena: Arena, searches: int, runs: int) -> int:
+        self._by_candidate = arena.problem.processes and searches < self.slots
+        return 1 if self._by_candidate else min(self.slots, runs)
+
+    def search(
+        self, arena: Arena, method: Method, seed: int, journal: Journal, lanes: int, watch: Watch
+    ) -> dict[str, Any]:
+        if self._by_candidate:
+            return arena.search(method, seed, journal, _RemoteWorkers(self), watch)
+        known = journal.recorded()
+        length = len(known)
+
+        def keep(start: int, records: list[Record]) -> None:
+            # A run that starts again on another worker sends its evaluations again.
+            nonlocal length
+            if start <= length < start + len(records):
+                journal.append(records[length - start :])
+                length = start + len(records)
+
+        queue = self._dask.Queue(f"metaopt-{uuid.uuid4()}", client=self.client)
+        try:
+            future = self.submit(_search, method, seed, _Relay(known), queue.name)
+            while not self._settled(future):
+                for message in queue.get(batch=True):
+                    keep(*cloudpickle.loads(message))
+            outcome, records = self.gather(future)
+        finally:
+            queue.close()
+        keep(len(known), records)
+        return outcome
+
+    def test(
+        self,
+        arena: Arena,
+        outcome: dict[str, Any],
+        detector: Any,
+        seed: int,
+        lanes: int,
+        save: Path | None,
+    ) -> dict[str, Any]:
+        if save:  # the detector's file belongs on this machine
+            return arena.test(outcome, detector, seed, self.jobs, save)
+        return self.gather(self.submit(Arena.test, outcome, detector, seed, 1))
+
+    def submit(self, function: Any, *arguments: Any) -> Any:
+        """`function(arena, *arguments)` on a worker. Dask must not look inside the arguments."""
+        return self.client.submit(
+            _unpack, self._remote, cloudpickle.dumps((function, arguments)), pure=False
+        )
+
+    def gather(self, future: Any) -> Any:
+        try:
+            return future.result()
+        except self._dask.KilledWorker as error:
+            raise SearchFailed(f"The run killed every worker that tried it: {error}") from None
+
+    def close(self) -> None:
+        super().close()
+        if self._owned:
+            self.client.close()
+
+    def _settled(self, future: Any) -> bool:
+        try:
+            future.exception(timeout=_RELAY_SECONDS)
+        except TimeoutError:
+            return False
+        return True
+
+
+class _RemoteWorkers(Workers):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__(cluster.slots)
+        self._cluster = cluster
+
+    def call(self, problem: Problem, method: str, arguments: Sequence[tuple]) -> list[Any]:
+        futures = [self._cluster.submit(_call_problem, method, each) for each in arguments]
+        return [self._cluster.gather(future) for future in futures]
+
+
+class _Relay:
+    """A worker's journal: it replays what is stored, and keeps what is new."""
+
+    def __init__(self, known: list[Record]) -> None:
+        self.known = known
+        self.new: list[Record] = []
+
+    def recorded(self) -> list[Record]:
+        return self.known
+
+    def append(self, records: Sequence[Record]) -> None:
+        self.new += records
+
+
+def _search(arena: Arena, method: Method, seed: int, relay: _Relay, queue_name: str) -> Any:
+    import distributed
+
+    sent, last = 0, time.monotonic()
+
+    def send(*_: Any) -> None:
+        nonlocal sent, last
+        if time.monotonic() - last > _RELAY_SECONDS:
+            queue = distributed.Queue(queue_name, client=distributed.get_client())
+            queue.put(cloudpickle.dumps((len(relay.known) + sent, relay.new[sent:])))
+            queue.close()
+            sent, last = len(relay.new), time.monotonic()
+
+    return arena.search(method, seed, relay, Workers(1), send), relay.new
+
+
+def _call_problem(arena: Arena, method: str, arguments: tuple) -> Any:
+    return getattr(arena.problem, method)(*arguments)
+
+
+def _unpack(arena: Arena, call: bytes) -> Any:
+    function, arguments = cloudpickle.loads(call)
+    return function(arena, *arguments)

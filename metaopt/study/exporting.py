@@ -1,0 +1,67 @@
+"""Writes rows of flows as CSV: scored ones, and data reduced to the chosen columns."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from metaopt.core import InputError
+from metaopt.data import Dataset
+from metaopt.data.sources import as_list
+
+# A spreadsheet runs a cell that starts like this, unless it is a plain number or a lone dash.
+_FORMULA = r"^\s*[=+\-@]"
+_HARMLESS = r"^\s*(?:-+|[+-]?[\d.,]+(?:[eE][+-]?\d+)?)\s*$"
+
+
+def inert(cells: pd.Series) -> pd.Series:
+    """Text cells, with an apostrophe before each that a spreadsheet would run as a formula."""
+    text = cells.astype("str")
+    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    return text.mask(runs, "'" + text) if runs.any() else text
+
+
+def write_rows(rows: pd.DataFrame, file: IO[bytes], header: bool) -> None:
+    columns = [cells if cells.dtype.kind in "biufM" else inert(cells) for _, cells in rows.items()]
+    table = pa.table([pa.array(cells) for cells in columns], list(inert(rows.columns.to_series())))
+    pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=header))
+
+
+def check_target(path: str | Path, sources: Any) -> None:
+    """Refuse to write over a file that is being read."""
+    for source in as_list(sources):
+        if isinstance(source, str | os.PathLike) and Path(source).resolve() == Path(path).resolve():
+            raise InputError(f"{path} is one of the inputs. Write to another file.")
+    if Path(path).is_dir():
+        raise InputError(f"{path} is a folder. Name the CSV file to write.")
+
+
+@contextlib.contextmanager
+def replacing(path: str | Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only once it is whole."""
+    path = Path(path).resolve()
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("wb") as file:
+            yield file
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".metaopt-") as folder:
+        with (partial := Path(folder) / path.name).open("wb") as file:
+            yield file
+        partial.replace(path)
+
+
+def write_reduced(data: Dataset, features: Sequence[str], path: str | Path) -> None:
+    """Every row, with only the chosen columns and its label."""
+    labels = data.attack_types
+    if labels is None:
+        labels = pd.Series(pd.Categorical.from_codes(data.y, data.classes))
+    rows = pd.concat([data.X[list(features)], labels.rename("label")], axis="columns")
+    with replacing(path) as file:
+        write_rows(rows, file, header=True)

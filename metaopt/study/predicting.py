@@ -1,0 +1,86 @@
+"""Scores new flows with the detector that `select` or `tune` saved."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core import InputError
+from metaopt.data import stream
+from metaopt.detectors import load_detector
+from metaopt.study.exporting import check_target, replacing, write_rows
+from metaopt.study.metrics import from_confusion
+from metaopt.study.results import DETECTOR_FILE
+
+
+class _Scorer:
+    def __init__(self, folder: str | Path) -> None:
+        path = Path(folder)
+        self.detector, self.schema = load_detector(path if path.is_file() else path / DETECTOR_FILE)
+        self.classes = self.schema["classes"]
+        self.confusion = np.zeros((len(self.classes),) * 2, dtype=np.int64)
+        self.rows = self.alerts = 0
+
+    def score(self, data: Any, **reading: Any) -> Iterator[pd.DataFrame]:
+        for chunk in stream(data, self.schema, self.detector.features_, **reading):
+            predicted, probabilities = self.detector.predict_with_proba(chunk.X)
+            scored = {
+                "row": np.arange(self.rows, self.rows + len(predicted)) + 1,
+                "prediction": pd.Categorical.from_codes(predicted, self.classes),
+            }
+            if self.schema["has_benign"]:
+                scored |= {
+                    "alert": (predicted > 0).astype(np.int8),
+                    "score": 1 - probabilities[:, 0],
+                }
+                self.alerts += int(np.count_nonzero(predicted))
+            else:
+                scored["score"] = probabilities.max(axis=1)
+            if chunk.y is not None:
+                known = chunk.y >= 0
+                pairs = chunk.y[known].astype(np.intp) * len(self.classes) + predicted[known]
+                self.confusion.reshape(-1)[:] += np.bincount(pairs, minlength=self.confusion.size)
+            self.rows += len(predicted)
+            identifiers = chunk.identifiers.rename(
+                columns={name: f"input {name}" for name in scored}
+            )
+            yield pd.concat([pd.DataFrame(scored), identifiers.reset_index(drop=True)], axis=1)
+
+    def facts(self) -> dict[str, Any]:
+        labelled = int(self.confusion.sum())
+        test = (
+            from_confusion(self.confusion, has_benign=self.schema["has_benign"])
+            if labelled
+            else None
+        )
+        alerts = self.alerts if self.schema["has_benign"] else None
+        return {"rows": self.rows, "alerts": alerts, "labelled_rows": labelled, "test": test}
+
+
+def predict(folder: str | Path, data: Any, **reading: Any) -> pd.DataFrame:
+    """A row for each flow: its `row` number, `prediction`, `alert`, `score`, and identifiers.
+
+    `folder` is the `out` of `select` or `tune`. The data needs only the chosen columns.
+    """
+    return pd.concat(_Scorer(folder).score(data, **reading), ignore_index=True)
+
+
+def write_predictions(
+    folder: str | Path, data: Any, out: str | Path | IO[bytes] | None, **reading: Any
+) -> dict[str, Any]:
+    """Stream the rows of `predict` to CSV. Gives their counts, and figures if they had labels."""
+    scorer, header = _Scorer(folder), None
+    with contextlib.ExitStack() as stack:
+        if isinstance(out, str | Path):
+            check_target(out, data)
+            out = stack.enter_context(replacing(out))
+        for rows in scorer.score(data, **reading):
+            first, header = header is None, rows.columns if header is None else header
+            if len(extra := rows.columns.difference(header)):
+                raise InputError(f"Only a later file has the column {extra[0]!r}. Score it apart.")
+            if out is not None:
+                write_rows(rows.reindex(columns=header), out, header=first)
+    return scorer.facts()

@@ -1,0 +1,81 @@
+"""Opens a store as DataFrames."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.study.results import Study
+from metaopt.study.store import RunKey, Store, StoreError
+
+_OUTCOME = """dataset method seed detector split kind status error features n_features components
+params fitness inner_score evaluations distinct seconds stopped_by notes front extractor"""
+_JOURNAL = ["iteration", "evaluation", "seconds", "fitness", "status", "cached"]
+
+
+def open_study(folder: str | Path) -> Study:
+    """The study in an output folder, finished or not."""
+    with Store(folder, write=False) as store:
+        return read_store(store)
+
+
+def read_store(store: Store) -> Study:
+    identity = store.fact("identity")
+    outcomes, tests = store.outcomes(), store.tests()
+    if not identity or not outcomes:
+        raise StoreError(f"{store.path} holds no finished run yet. Run its command again.")
+    order = [(name, label) for name, case in identity.items() for label in case["methods"]]
+    keys = sorted(outcomes, key=lambda key: (order.index(key[:2]), key.seed))
+    rows = [
+        _row(key, outcomes[key], detector, tests.get(key, {}).get(detector, {}))
+        for key in keys
+        for detector in identity[key.dataset]["detectors"] or [None]
+    ]
+    runs = pd.DataFrame(rows).astype({"fitness": float})
+    traces = [
+        _trace(store, key, outcomes[key]) for key in keys if outcomes[key]["kind"] == "search"
+    ]
+    datasets = store.fact("datasets", {})
+    for name, facts in datasets.items():
+        facts["fingerprint"] = identity[name]["settings"].get("data")
+    names = dict.fromkeys(label for _, label in order)
+    settings = store.fact("settings") | {"methods": list(names), "runs": runs["seed"].nunique()}
+    return Study(runs, _joined(traces), datasets, settings, store.fact("versions"))
+
+
+def _row(
+    key: RunKey, outcome: dict[str, Any], detector: str | None, figures: dict[str, Any]
+) -> dict[str, Any]:
+    row = {name: outcome.get(name) for name in _OUTCOME.split()}
+    row |= key._asdict() | {"detector": detector, "split": outcome.get("split", 0)}
+    row["n_features"] = None if row["features"] is None else len(row["features"])
+    return row | figures | {"notes": [*outcome.get("notes", []), *figures.get("notes", [])]}
+
+
+def _trace(store: Store, key: RunKey, outcome: dict[str, Any]) -> dict[str, np.ndarray]:
+    rows = store.query(
+        f"SELECT {', '.join(_JOURNAL)} FROM evaluations WHERE run = "
+        "(SELECT id FROM runs WHERE dataset = ? AND method = ? AND seed = ?) "
+        "AND evaluation <= ? ORDER BY evaluation",
+        *key,
+        outcome["curve_length"],
+    )
+    trace = dict(zip(_JOURNAL, map(np.array, zip(*rows, strict=True)), strict=True))
+    step = np.unique(trace["iteration"], return_inverse=True)[1]
+    return {
+        **{name: np.full(len(rows), value) for name, value in key._asdict().items()},
+        **trace,
+        "cached": trace["cached"].astype(bool),
+        "best": np.fmin.accumulate(
+            np.where(trace["status"] == "complete", trace["fitness"], np.nan)
+        ),
+        "size": np.array(outcome["sizes"] or np.full(len(rows), np.nan), dtype=float),
+        "diversity": np.array(outcome["diversity"])[step],
+    }
+
+
+def _joined(traces: list[dict[str, np.ndarray]]) -> pd.DataFrame:
+    if not traces:
+        return pd.DataFrame(columns=[*RunKey._fields, *_JOURNAL, "best", "size", "diversity"])
+    return pd.concat(map(pd.DataFrame, traces), ignore_index=True)

@@ -1,0 +1,235 @@
+"""Runs what a study's store lacks, seed by seed, on threads or a cluster."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from metaopt.core import InputError, Problem, Search, SearchFailed, SolverError, unknown
+from metaopt.methods.base import outcome_of_search
+from metaopt.study.arena import stored
+from metaopt.study.case import Case
+from metaopt.study.config import StudyConfig
+from metaopt.study.executors import Local
+from metaopt.study.reading import read_store
+from metaopt.study.results import DETECTOR_FILE, Study
+from metaopt.study.resuming import reconcile
+from metaopt.study.store import RunKey, Store, StoreError
+
+log = logging.getLogger("metaopt")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the work of this invocation is."""
+
+    runs: int
+    finished: int
+    share: float
+    running: list[RunKey]
+
+
+class Runner:
+    """Checks a study against its store; `run` then computes only what is new.
+
+    Parameters
+    ----------
+    executor : Local or Cluster
+    on_progress : callable
+        Gets a `Progress` several times a second.
+    on_seed : callable
+        Called when every method has finished one more seed.
+    """
+
+    def __init__(
+        self,
+        config: StudyConfig,
+        cases: list[Case],
+        store: Store,
+        executor: Local,
+        on_progress: Callable[[Progress], None] = lambda _: None,
+        on_seed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.config, self.cases, self.store, self.executor = config, cases, store, executor
+        self._on_progress, self._on_seed = on_progress, on_seed
+        self._stopping = threading.Event()
+        self._live: dict[RunKey, tuple[Problem, Search] | None] = {}
+        self._finished: set[RunKey] = set()
+        self._plan = {
+            RunKey(case.name, label, seed): case
+            for case in cases
+            for seed in range(case.config.seed, case.config.seed + config.runs)
+            for label in case.methods
+        }
+        self.keys = list(self._plan)
+        self._adopt = reconcile(store, config, cases)
+        outcomes = store.outcomes().items()
+        self._outcomes = {key: each for key, each in outcomes if each["status"] == "complete"}
+        self._tests = store.tests()
+        # Each run that is left, and whether it has a search of its own.
+        self._pending = {
+            key: case.methods[key.method].seeded
+            for key, case in self._plan.items()
+            if key not in self._outcomes
+            or case.detectors.keys() - self._tests.get(key, {}).keys()
+            or self._unsaved(case, key)
+        }
+        if self._outcomes:
+            log.info("Resuming: %d of %d runs are left.", len(self._pending), len(self._plan))
+
+    def run(self) -> Study:
+        """The whole study. On Ctrl-C the best so far is stored before the interrupt goes on."""
+        try:
+            for case in self.cases:
+                self._run_case(case)
+        except KeyboardInterrupt:
+            self._keep_best_so_far()
+            raise
+        finally:
+            self._stopping.set()
+        return read_store(self.store)
+
+    def _run_case(self, case: Case) -> None:
+        if not any(key.dataset == case.name for key in self._pending):
+            return self._adopt()
+        for number, split, seeds in case.splits(self.config.runs):
+            keys = [RunKey(case.name, label, seed) for seed in seeds for label in case.methods]
+            if not (keys := [key for key in keys if key in self._pending]):
+                continue
+            arena = self.executor.arena(case.config, split, case.problem)
+            # Only now is the study known to be sound, so a mistake never claims the folder.
+            self._adopt()
+            facts = self.store.fact("datasets", {})
+            if case.name not in facts:
+                self.store.set_facts(datasets=facts | {case.name: case.facts(split)})
+            self._run_split(case, arena, number, seeds[0], keys)
+
+    def _run_split(
+        self, case: Case, arena: Any, number: int, first_seed: int, keys: list[RunKey]
+    ) -> None:
+        searches = sum(self._pending[key] and key not in self._outcomes for key in keys)
+        lanes = self.executor.lanes(arena, searches, len(keys))
+        once = {label: threading.Lock() for label in case.methods}
+
+        def work(key: RunKey) -> None:
+            self._live[key] = None
+            if case.methods[key.method].seeded:
+                outcome = self._outcome(case, arena, key, lanes, number)
+            else:
+                with once[key.method]:
+                    outcome = self._outcome(
+                        case, arena, key._replace(seed=first_seed), lanes, number
+                    )
+                self._set_outcome(key, outcome)
+            self._live[key] = None
+            if outcome["status"] == "complete":
+                self._test(case, arena, key, outcome, lanes)
+            del self._live[key]
+            self._finished.add(key)
+
+        pool = ThreadPoolExecutor(lanes, "metaopt-run")
+        try:
+            futures = [pool.submit(work, key) for key in keys]
+            waiting, seeds_left = set(futures), len({key.seed for key in keys})
+            while waiting:
+                done, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                self._on_progress(self._progress())
+                left = len({key.seed for key in keys if key not in self._finished})
+                if left < seeds_left and len(self._finished) < len(self._pending):
+                    self.store.commit()
+                    self._on_seed()
+                seeds_left = left
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _outcome(
+        self, case: Case, arena: Any, key: RunKey, lanes: int, split: int
+    ) -> dict[str, Any]:
+        if key in self._outcomes:
+            return self._outcomes[key]
+
+        def watch(problem: Problem, search: Search) -> None:
+            self._live[key] = problem, search
+            if self._stopping.is_set():
+                raise _Abandoned
+
+        method, journal = case.methods[key.method], self.store.journal(key)
+        try:
+            outcome = self.executor.search(arena, method, key.seed, journal, lanes, watch)
+        except (SolverError, SearchFailed) as error:
+            if self.config.command != "compare":
+                raise
+            outcome = {"status": "failed", "kind": "level", "error": str(error)}
+            if key.seed == case.config.seed:
+                log.warning("%s failed, and the study goes on without it. %s", key.method, error)
+        self._set_outcome(key, outcome | {"split": split})
+        return self._outcomes[key]
+
+    def _set_outcome(self, key: RunKey, outcome: dict[str, Any]) -> None:
+        if self._stopping.is_set():
+            raise _Abandoned
+        self._outcomes[key] = outcome
+        self.store.set_outcome(key, outcome)
+
+    def _test(
+        self, case: Case, arena: Any, key: RunKey, outcome: dict[str, Any], lanes: int
+    ) -> None:
+        for index, (label, detector) in enumerate(case.detectors.items()):
+            save = self._unsaved(case, key) if index == 0 else None
+            if save or label not in self._tests.get(key, {}):
+                self.store.commit()
+                figures = self.executor.test(arena, outcome, detector, key.seed, lanes, save)
+                self.store.set_test(key, label, figures)
+
+    def _unsaved(self, case: Case, key: RunKey) -> Path | None:
+        """Where `select` and `tune` still have to save this run's detector."""
+        chosen = RunKey(self.cases[0].name, next(iter(case.methods)), case.config.seed)
+        if self.config.command == "compare" or key != chosen or not case.detectors:
+            return None
+        path = self.store.path and self.store.path.with_name(DETECTOR_FILE)
+        return path if path and not path.exists() else None
+
+    def _progress(self) -> Progress:
+        live = dict(self._live)
+        # A run that only copies a filter's outcome is far shorter than a search.
+        weights = {key: 1.0 if seeded else 0.1 for key, seeded in self._pending.items()}
+        spent = sum(weights[key] for key in list(self._finished))
+        spent += sum(0.95 * each[1].run.progress for each in live.values() if each)
+        spent += sum(
+            0.95 * weights[k] for k, each in live.items() if not each and k in self._outcomes
+        )
+        return Progress(
+            len(weights), len(self._finished), spent / sum(weights.values()), list(live)
+        )
+
+    def _keep_best_so_far(self) -> None:
+        self._stopping.set()
+        for key, running in dict(self._live).items():
+            if running and key not in self._outcomes:
+                problem, search = running
+                with contextlib.suppress(SearchFailed, StoreError):
+                    outcome = outcome_of_search(problem.fresh(), search.result())
+                    outcome.stopped_by = "interrupted"
+                    self.store.set_outcome(key, stored(outcome, search.seconds, "interrupted"))
+
+
+class _Abandoned(Exception):
+    """Ends a thread's run once the study is over."""
+
+
+def load_cases(config: StudyConfig) -> list[Case]:
+    """Check every name in the study, and load its data."""
+    cases = [Case(each) for each in config.data_configs()]
+    names = [case.name for case in cases]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two data sets are called {repeated[0]!r}. Give each its own name.")
+    labels = [label for case in cases for label in case.methods]
+    if config.reference and config.reference not in labels:
+        raise unknown("reference method", config.reference, labels)
+    return cases

@@ -1,0 +1,73 @@
+"""One search outside a study, with a store of its own."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from metaopt import core
+from metaopt.core import InputError, Problem, Result, Search
+from metaopt.core.search import check_limits
+from metaopt.study.plain import plain
+
+
+def minimize(
+    problem: Problem,
+    solver: Any,
+    *,
+    budget: int | None = None,
+    iterations: int | None = None,
+    timeout: float | None = None,
+    seed: int | None = 0,
+    jobs: int | None = 1,
+    callback: Callable[[Search], None] | None = None,
+    out: str | Path | None = None,
+) -> Result:
+    """Search a problem with a solver.
+
+    Parameters
+    ----------
+    solver : str or Solver
+        A name, a spec such as "ga(population=50)", "file.py:Class", or an instance.
+    budget : int, optional
+        The most candidates, repeats included. 1,500 if there is no other limit.
+    iterations : int, optional
+        The most iterations after the first population.
+    timeout : float, optional
+        Seconds after which the search ends.
+    seed : int
+        Fixes the result, whatever `jobs` is.
+    jobs : int
+        Cores that score candidates; -1 for all.
+    callback : callable, optional
+        Gets the `Search` whenever candidates have been scored, and may `stop()` it.
+    out : folder, optional
+        Stores every evaluation. The same call resumes there, and another is refused.
+    """
+    if not isinstance(problem, Problem):
+        raise InputError("minimize needs a problem. Wrap a function in FunctionProblem(f, space).")
+    limits: dict[str, Any] = {
+        "budget": budget,
+        "iterations": iterations,
+        "timeout": timeout,
+        "seed": seed,
+    }
+    if out is None:
+        return core.minimize(problem, solver, jobs=jobs, callback=callback, **limits)
+
+    from metaopt.study.store import RunKey, Store
+
+    if seed is None:
+        raise InputError("A stored search is resumed from its seed, so it needs one.")
+    check_limits(budget, iterations, timeout)
+    this = plain(
+        {"problem": problem.identity(), "solver": repr(core.make_solver(solver)), **limits}
+    )
+    with Store(out) as store:
+        stored = {} if store.fact("identity") else store.fact("search", this)
+        if changed := [key for key in this if stored.get(key, ...) != this[key]]:
+            raise InputError(f"{out} holds a search with another {changed[0]}. Use another folder.")
+        store.set_facts(search=this)
+        journal = store.journal(RunKey("problem", "solver", this["seed"]))
+        return core.minimize(
+            problem, solver, jobs=jobs, callback=callback, journal=journal, **limits
+        )

@@ -1,0 +1,84 @@
+"""Reads a study from TOML, and writes the TOML that repeats one."""
+
+import contextlib
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from metaopt.core import InputError
+from metaopt.methods import name_methods
+from metaopt.study.config import Settings, StudyConfig, check_config
+
+_HEADER = "# Written by metaopt. To repeat this study: metaopt run study.toml --out FOLDER\n"
+_PATH_KEYS = ("source", "test", "benign_data", "attack_data", "costs")
+
+
+def read_study(path: str | Path) -> StudyConfig:
+    """A checked study. Its relative paths start at the file's folder."""
+    path = Path(path)
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    data = values.get("data")
+    if data is not None:
+        entries = data if isinstance(data, list) else [data]
+        values["data"] = [each if isinstance(each, dict) else {"source": each} for each in entries]
+    try:
+        check_config(values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return check_config({"name": path.stem, **_anchored(values, path.parent)})
+
+
+def write_study(config: StudyConfig, path: Path) -> None:
+    """Write the file that repeats a study from any folder, unless a user's file has its place."""
+    if path.exists() and not path.read_text("utf-8", errors="replace").startswith(_HEADER):
+        return
+    values = _anchored(_given(config), Path.cwd())
+    with contextlib.suppress(TypeError):  # no file can repeat a study of Python objects
+        path.write_text(_HEADER + tomli_w.dumps(values), "utf-8")
+
+
+def _given(config: Settings) -> dict[str, Any]:
+    values = {key: value for key, value in config if key in config.model_fields_set}
+    if isinstance(config, StudyConfig):
+        values["data"] = [_given(entry) for entry in config.data]
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The same settings, with the paths that exist under `folder` made absolute."""
+    values = dict(values)
+    for key in values.keys() & _PATH_KEYS:
+        values[key] = _absolute(values[key], folder)
+    if "data" in values:
+        values["data"] = [_anchored(entry, folder) for entry in values["data"]]
+    methods = name_methods(values.get("methods", []))
+    if any(isinstance(spec, str) and ".py:" in spec for spec in methods.values()):
+        values["methods"] = {
+            label: _absolute_solver(spec, folder) for label, spec in methods.items()
+        }
+    return values
+
+
+def _absolute(value: Any, folder: Path) -> Any:
+    if isinstance(value, list | tuple) and all(isinstance(v, str | Path) for v in value):
+        return [_absolute(each, folder) for each in value]
+    if not isinstance(value, str | Path):
+        return value
+    # os.path gives False, where Path raises, for a name that no file can have.
+    exists = os.path.exists(folder / value)  # noqa: PTH110
+    return str((folder / value).absolute() if exists else value)
+
+
+def _absolute_solver(spec: Any, folder: Path) -> Any:
+    if not isinstance(spec, str) or ".py:" not in spec:
+        return spec
+    file, _, member = spec.partition(".py:")
+    return f"{_absolute(f'{file}.py', folder)}:{member}"
