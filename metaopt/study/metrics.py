@@ -18,18 +18,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.metrics import confusion_matrix_at_thresholds
 
-METRICS = (
-    "accuracy",
-    "balanced_accuracy",
-    "precision",
-    "recall",
-    "specificity",
-    "f1",
-    "fpr",
-    "fnr",
-    "mcc",
-    "auc",
-)
 CURVE_STEPS = 60
 
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics as sk
 
-from metaopt.study.metrics import METRICS, from_confusion, measure
+from metaopt.study.metrics import from_confusion, measure
+from metaopt.study.results import METRICS
 
 
 def predictions(n_classes, seed=0, rows=3000):

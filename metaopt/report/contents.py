@@ -1,0 +1,262 @@
+"""Which figures and tables a report holds, in what order, and their captions."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from metaopt.report import tables
+from metaopt.report.convergence import draw_panels, plot_convergence
+from metaopt.report.detection import plot_precision_recall, plot_roc
+from metaopt.report.dynamics import plot_diversity, plot_target_share
+from metaopt.report.heatmaps import (
+    MOST_ROWS,
+    draw_confusion,
+    plot_chosen_features,
+    plot_type_recall,
+)
+from metaopt.report.pareto import plot_fronts
+from metaopt.report.ranks import plot_critical_difference
+from metaopt.report.scope import TIMES, Scope
+from metaopt.report.scores import (
+    plot_boxes,
+    plot_inner_against_test,
+    plot_score_against_size,
+    plot_times,
+)
+from metaopt.report.sheets import COLUMN, PAGE, Sheet
+from metaopt.report.significance import paired_tests, rank_methods
+from metaopt.report.style import axes, plain
+from metaopt.report.words import capital, title
+from metaopt.study.results import Study
+
+ROW = 0.17
+"""Inches for each named row of a figure."""
+_INTERVAL = "Low and high bound its 95% confidence interval, which needs 6 runs."
+_BEST_RUN = "each method's best run on inner fitness"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    frame: pd.DataFrame
+
+
+Item = Sheet | Table
+
+
+def convergence_sheet(scopes: Sequence[Scope]) -> Sheet:
+    """By iteration and by evaluation, side by side; a row for each data set."""
+    by_iteration = any(scope.curves("iteration") for scope in scopes)
+    xs = ["iteration", "evaluation"] if by_iteration else ["evaluation"]
+
+    def draw(panels: list[Axes]) -> None:
+        for index, scope in enumerate(scopes):
+            row = [axes(ax) for ax in panels[index * len(xs) :][: len(xs)]]
+            if not scope.runs.empty:
+                draw_panels(scope, dict(zip(xs, row, strict=True)))
+            for ax in row[1:]:
+                ax.tick_params(axis="y", which="both", labelleft=False)
+            if len(scopes) > 1 or scope.info.get("synthetic"):
+                row[0].set_title(plain(dataset_title(scope)), loc="left")
+
+    caption = (
+        f"Best fitness so far, by {' and by '.join(xs)}: the median over the runs, in a band "
+        "between the quartiles. Level lines are methods that have no curve; an arrow marks one "
+        "that lies beyond the range."
+    )
+    rows = max(len(scopes), 1)
+    height = max(map(_convergence_height, scopes), default=2.6) * rows
+    return Sheet("convergence", caption, draw, PAGE, height, (rows, len(xs)))
+
+
+def dataset_title(scope: Scope) -> str:
+    name = str(scope.dataset)
+    unsaid = scope.info.get("synthetic") and "synthetic" not in name.lower()
+    return f"{name} (synthetic)" if unsaid else name
+
+
+def _convergence_height(scope: Scope) -> float:
+    return max(2.6, 0.7 + 0.13 * len(scope.levels))
+
+
+def across_datasets(study: Study, scopes: Sequence[Scope]) -> Iterator[Item]:
+    for figure in ("fitness", scopes[0].metric):
+        ranking = rank_methods(study, figure)
+        if ranking is None:
+            continue
+        words = "fitness" if figure == "fitness" else f"test {title(figure)}"
+        if figure != "fitness" and len(scopes[0].detectors) > 1:
+            words += f" with {scopes[0].detector}"
+        suffix = "fitness" if figure == "fitness" else "test"
+        yield Sheet(
+            f"critical-difference-{suffix}",
+            f"Critical-difference diagram, from each data set's median {words}.",
+            _on_one_axes(plot_critical_difference, study, figure),
+            PAGE,
+            1.1 + 0.085 * len(ranking.mean_ranks) + 0.07 * len(ranking.groups()),
+        )
+        pairs = pd.concat([ranking.mean_ranks.rename("mean rank"), ranking.pairwise_p], axis=1)
+        caption = f"Mean ranks by {words}, and the p-value of Nemenyi's test for each pair."
+        yield Table(f"ranks-{suffix}", caption, _with_index(pairs, "method"))
+
+
+def search_items(scope: Scope, reference: str) -> Iterator[Item]:
+    def sheet(name: str, caption: str, plot: Callable[..., Axes], **size: float) -> Sheet:
+        return Sheet(name, caption, _on_one_axes(plot, scope.study, dataset=scope.dataset), **size)
+
+    if scope.runs.empty:
+        return
+    repeated, searches = _is_repeated(scope), scope.curves("evaluation")
+    yield convergence_sheet([scope])
+    if scope.curves("seconds"):
+        yield Sheet(
+            "convergence-time",
+            "Best fitness so far, by the search's own time.",
+            _on_one_axes(plot_convergence, scope.study, "seconds", dataset=scope.dataset),
+            PAGE,
+            _convergence_height(scope),
+        )
+    if searches and repeated:
+        caption = "The share of runs at the target: the fitness that half of all searches reached."
+        yield sheet("target", caption, plot_target_share)
+    if scope.curves("evaluation", "diversity"):
+        caption = "Diversity: the mean standard deviation of the coordinates in each iteration."
+        yield sheet("diversity", caption, plot_diversity)
+    if repeated:
+        caption = "Final fitness. Boxes span the quartiles, and each dot is a run."
+        yield sheet("fitness-boxes", caption, plot_boxes, height=_rows_height(scope.runs))
+    if tables.fronts(scope):
+        yield sheet("pareto", f"The Pareto front of {_BEST_RUN}, with its knee.", plot_fronts)
+        yield Table("pareto", "The points of the Pareto fronts.", tables.front_points(scope))
+    if repeated:
+        yield _significance(scope, "fitness", reference)
+        caption = f"Final fitness: the median over the runs. {_INTERVAL}"
+        yield Table("fitness", caption, tables.spread(scope.runs, "fitness"))
+    if len(searches) > 1 or repeated:
+        yield Table(
+            "speed",
+            "Evaluations to reach the target: the median, given when over half of the runs reach "
+            "it, and all evaluations spent for each success. The area under the curve is the mean "
+            "best fitness over the evaluations, so lower is better.",
+            tables.search_speed(scope),
+        )
+    yield Table("iterations", "Median best fitness by iteration.", tables.checkpoints(scope))
+
+
+def feature_items(scope: Scope) -> Iterator[Item]:
+    frequency = tables.feature_frequency(scope)
+    if sum(map(len, scope.chosen.values())) > 1:
+        yield Sheet(
+            "features",
+            "How often each method chose each feature. Methods that take every column, as "
+            "extractors do, are left out.",
+            _on_one_axes(plot_chosen_features, scope.study, dataset=scope.dataset),
+            **_grid_size(*frequency.shape),
+        )
+    yield Table(
+        "stability",
+        "Nogueira's stability, with its 95% confidence interval: 1 is the same subset in every "
+        "run, 0 is chance. The consensus is the features that most runs chose; it has not been "
+        "scored as a subset.",
+        tables.stability(scope),
+    )
+    caption = "Synthetic data: the median number of each kind of planted column that was chosen."
+    yield Table("planted", caption, tables.planted_found(scope))
+    caption = "The share of runs that chose each feature."
+    yield Table("features", caption, _with_index(frequency, "feature"))
+
+
+def detector_items(scope: Scope, reference: str) -> Iterator[Item]:
+    def sheet(
+        name: str, caption: str, plot: Callable[..., Axes], *args: str, **size: float
+    ) -> Sheet:
+        where = {"dataset": scope.dataset, "detector": scope.detector}
+        return Sheet(name, caption, _on_one_axes(plot, scope.study, *args, **where), **size)
+
+    tested, metric, repeated = scope.tested, title(scope.metric), _is_repeated(scope)
+    if repeated:
+        caption = f"Test {metric}. Boxes span the quartiles, and each dot is a run."
+        yield sheet("test-boxes", caption, plot_boxes, scope.metric, height=_rows_height(tested))
+    if len(tested) > 2 and tested["n_features"].nunique() > 1:
+        caption = f"Test {metric} against the size of the subset, for each run."
+        yield sheet("score-size", caption, plot_score_against_size)
+    if len(tested) > 2 and tested["inner_score"].notna().any():
+        caption = f"The score that guided the choice against test {metric}, for each run."
+        yield sheet("inner-test", caption, plot_inner_against_test)
+    if (tested[list(TIMES)] > 0).any(axis=None):
+        caption = "Median time to search, to train the detector, and to predict all test rows."
+        yield sheet("times", caption, plot_times, height=_rows_height(tested))
+    if scope.best_tested["roc"].notna().any():
+        yield sheet("roc", f"ROC curve of {_BEST_RUN}.", plot_roc)
+        caption = f"Precision-recall curve of {_BEST_RUN}."
+        yield sheet("precision-recall", caption, plot_precision_recall)
+    yield from _confusion_sheets(scope)
+    types = tables.type_recall(scope)
+    if len(types) > 1:
+        caption = "Median recall for each attack type."
+        yield sheet(
+            "attack-types", caption, plot_type_recall, **_grid_size(*types.iloc[:, 2:].shape)
+        )
+    if repeated:
+        yield _significance(scope, scope.metric, reference)
+        caption = f"Every test figure: the median over the runs. {_INTERVAL}"
+        yield Table("test", caption, tables.spread_on_test(scope))
+    caption = "Test figures over several fits of the detector with different seeds."
+    yield Table("refits", caption, tables.refit_spread(scope))
+    caption = "Median recall for each attack type, and whether the training rows had it."
+    yield Table("attack-types", caption, _with_index(types, "attack type"))
+    yield Table("confusion", f"The confusion matrix of {_BEST_RUN}.", tables.confusions(scope))
+
+
+def _confusion_sheets(scope: Scope) -> Iterator[Sheet]:
+    pair = (scope.recommended, scope.baseline)
+    runs = [run for run in pair if run is not None and isinstance(run["confusion"], list)]
+    if not runs:
+        return
+    classes = len(runs[0]["confusion"])
+    yield Sheet(
+        "confusion",
+        f"Confusion on the test rows, shaded by share of the true class: "
+        f"{' and '.join(run['method'] for run in runs)}.",
+        lambda panels: [draw_confusion(scope, *each) for each in zip(runs, panels, strict=True)],
+        PAGE if classes > 2 and len(runs) > 1 else COLUMN,
+        1.7 if classes == 2 else min(2.2 + 0.11 * classes, 7),
+        (1, len(runs)),
+    )
+
+
+def _significance(scope: Scope, figure: str, reference: str) -> Table:
+    words = "fitness" if figure == "fitness" else f"test {title(figure)}"
+    return Table(
+        "significance-fitness" if figure == "fitness" else "significance-test",
+        f"{capital(words)} of {reference} against each other method: paired Wilcoxon tests with "
+        f"Holm's correction. Wins, effect sizes and the outcome speak for {reference}. The "
+        f"difference is the median of its value minus the other's. {_INTERVAL}",
+        paired_tests(scope, figure, reference),
+    )
+
+
+def _on_one_axes(
+    plot: Callable[..., Axes], *args: object, **options: object
+) -> Callable[[list[Axes]], Axes]:
+    return lambda panels: plot(*args, **options, ax=panels[0])
+
+
+def _is_repeated(scope: Scope) -> bool:
+    return bool(scope.runs["method"].duplicated().any())
+
+
+def _rows_height(runs: pd.DataFrame) -> float:
+    return max(0.55 + ROW * runs["method"].nunique(), 1.3)
+
+
+def _grid_size(rows: int, columns: int) -> dict[str, float]:
+    height = max(1.0 + 0.125 * min(rows, MOST_ROWS), 2.6)
+    return {"width": COLUMN if columns <= 8 else PAGE, "height": height}
+
+
+def _with_index(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    return table.reset_index(names=name, allow_duplicates=True)

@@ -1,0 +1,156 @@
+"""The part of a study that one figure or table shows."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.study.curves import Curve, method_curves
+from metaopt.study.results import BASELINES, METRICS, Study
+from metaopt.study.stability import chosen_matrix
+
+TEST_FIGURES = (*METRICS, "macro_f1", "recall_seen", "recall_unseen")
+SEARCH_FIGURES = ("n_features", "components", "fitness", "inner_score", "evaluations", "distinct")
+TIMES = ("seconds", "fit_seconds", "predict_seconds")
+_NUMBERS = (*SEARCH_FIGURES, *TEST_FIGURES, *TIMES)
+_OTHERS = (
+    *("dataset", "method", "seed", "detector", "split", "kind", "status", "error", "notes"),
+    *("features", "params", "front", "confusion", "roc", "pr", "recall_by_type", "refits"),
+)
+
+
+class Scope:
+    """One data set of a study, seen through one detector; by default the first of each."""
+
+    def __init__(
+        self, study: Study, dataset: str | None = None, detector: str | None = None
+    ) -> None:
+        if study.runs.empty:
+            raise InputError("The study has no runs yet, so there is nothing to report.")
+        self.study = study
+        self.dataset = _one_of("data set", dataset, study.runs["dataset"].unique().tolist())
+        self.info: dict[str, Any] = study.datasets.get(self.dataset, {})
+        self.rows = _complete_columns(study.runs[study.runs["dataset"] == self.dataset])
+        """Every row of the data set, failed runs and other detectors included."""
+        self.detectors = self.rows["detector"].dropna().unique().tolist()
+        self.detector = _one_of("detector", detector, self.detectors)
+
+    @cached_property
+    def counted(self) -> pd.DataFrame:
+        """The rows behind medians. Interrupted runs count only where a method has no others."""
+        rows = self.rows[np.isfinite(self.rows["fitness"])]
+        whole = rows["status"] != "interrupted"
+        return rows[whole | ~rows["method"].isin(rows["method"][whole])]
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        """A row for each search or filter, however many detectors were refitted on it."""
+        return self.counted.drop_duplicates(["method", "seed"])
+
+    @cached_property
+    def tested(self) -> pd.DataFrame:
+        """The runs that have test figures from the detector."""
+        rows = self.counted[self.counted["accuracy"].notna()]
+        return rows if self.detector is None else rows[rows["detector"] == self.detector]
+
+    @cached_property
+    def best_tested(self) -> pd.DataFrame:
+        """Each method's best tested run on inner fitness, indexed by method."""
+        best = self.tested.groupby("method", sort=False)["fitness"].idxmin()
+        return self.tested.loc[best].set_index("method", drop=False)
+
+    @cached_property
+    def recommended(self) -> pd.Series | None:
+        """The recommended run, with this detector's test figures where it has any."""
+        run = self.study.recommended(self.dataset)
+        if run is None:
+            return None
+        same = self.rows[
+            (self.rows["method"] == run["method"]) & (self.rows["seed"] == run["seed"])
+        ]
+        ours = same[same["detector"] == self.detector]
+        return (same if ours.empty else ours).iloc[0]
+
+    @cached_property
+    def baseline(self) -> pd.Series | None:
+        """The run to set beside the recommended one: all features, or untuned, on its split."""
+        run, rows = self.recommended, self.tested[self.tested["method"].isin(BASELINES)]
+        if run is None or run["method"] in BASELINES:
+            return None
+        if pd.notna(run["split"]):
+            rows = rows[rows["split"] == run["split"]]
+        return None if rows.empty else rows.iloc[np.argmax(rows["seed"] == run["seed"])]
+
+    @cached_property
+    def chosen(self) -> dict[str, pd.DataFrame]:
+        """The runs × features matrix of each method that chooses among the source columns."""
+        runs = self.runs[self.runs["features"].notna() & self.runs["components"].isna()]
+        names = self.info.get("features") or list(runs["features"].explode().dropna().unique())
+        matrices = {
+            method: chosen_matrix(subsets, names)
+            for method, subsets in runs.groupby("method", sort=False)["features"]
+        }
+        return {method: each for method, each in matrices.items() if not each.all(axis=None)}
+
+    @cached_property
+    def metric(self) -> str:
+        """The test figure that leads: the one that the search used, where it is among them."""
+        name = self.info.get("metric", self.study.settings.get("metric"))
+        known = name in TEST_FIGURES and self.tested[name].notna().any()
+        return str(name) if known else "balanced_accuracy"
+
+    @cached_property
+    def target(self) -> float:
+        """The fitness that half of all search runs reached."""
+        finals = self.runs["fitness"][self.runs["kind"] != "level"]
+        return float(finals.quantile(0.5, interpolation="lower"))
+
+    @cached_property
+    def levels(self) -> pd.Series:
+        """The median fitness of each method that has no curve."""
+        runs = self.runs[self.runs["kind"] == "level"]
+        return runs.groupby("method", sort=False)["fitness"].median()
+
+    def curves(self, x: str, y: str = "best") -> dict[str, list[Curve]]:
+        """The runs of each search, in the study's order of methods."""
+        curves = method_curves(self._traces, x, y)
+        return {method: curves[method] for method in self.runs["method"] if method in curves}
+
+    @cached_property
+    def _traces(self) -> pd.DataFrame:
+        traces = self.study.traces
+        if traces.empty:
+            return pd.DataFrame()
+        traces = traces[traces["dataset"] == self.dataset]
+        keys = ["method", "seed"]
+        counted = pd.MultiIndex.from_frame(self.runs[keys])
+        return traces[pd.MultiIndex.from_frame(traces[keys]).isin(counted)]
+
+    def by_detector(self) -> list["Scope"]:
+        """This data set through each detector that has test figures."""
+        others = (Scope(self.study, self.dataset, name) for name in self.detectors[1:])
+        return [scope for scope in (self, *others) if not scope.tested.empty]
+
+
+def dataset_scopes(study: Study) -> list[Scope]:
+    """A scope for each data set that has runs."""
+    names = [] if study.runs.empty else study.runs["dataset"].unique().tolist()
+    return [Scope(study, name) for name in names]
+
+
+def _one_of(kind: str, name: str | None, names: list[Any]) -> Any:
+    if name is None:
+        return next(iter(names), None)
+    if name not in names:
+        raise unknown(kind, name, names)
+    return name
+
+
+def _complete_columns(runs: pd.DataFrame) -> pd.DataFrame:
+    """The same columns and types whatever kind of study the rows came from."""
+    runs = runs.reindex(columns=[*_OTHERS, *_NUMBERS]).reset_index(drop=True)
+    return pd.concat(
+        [runs[list(_OTHERS)].astype(object), runs[list(_NUMBERS)].astype(float)], axis=1
+    )

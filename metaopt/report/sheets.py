@@ -1,0 +1,111 @@
+"""Figures at a journal's column width, and their PNG, SVG and PDF files."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+COLUMN, PAGE = 3.5, 7.16
+"""Inches across one column, and across two."""
+DPI = 300
+LEGEND_ROW, LEGEND_LETTER, LEGEND_SAMPLE = 0.135, 0.056, 0.44
+
+_PAPER = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.linewidth": 0.6,
+    "axes.edgecolor": "#444444",
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "xtick.major.size": 2.5,
+    "ytick.major.size": 2.5,
+    "legend.fontsize": 7,
+    "axes.formatter.useoffset": False,
+    # Journals refuse matplotlib's default Type 3 fonts.
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "metaopt",
+}
+# Without dates, the same study gives the same bytes.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "png": {"pil_kwargs": {"compress_level": 3}},
+    "svg": {"metadata": {"Date": None}},
+    "pdf": {"metadata": {"CreationDate": None}},
+}
+FORMATS = tuple(_OPTIONS)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """One figure of a report. `draw` takes its grid of axes, row by row."""
+
+    name: str
+    caption: str
+    draw: Callable[[list[Axes]], object]
+    width: float = COLUMN
+    height: float = 2.5
+    """Without the legend, which goes below."""
+    grid: tuple[int, int] = (1, 1)
+
+
+def render(sheet: Sheet, formats: Sequence[str] = FORMATS) -> dict[str, bytes]:
+    """The figure in each format."""
+    with _paper_style():
+        layout = ConstrainedLayoutEngine(wspace=0.05)
+        figure = Figure((sheet.width, sheet.height), layout=layout)
+        FigureCanvasAgg(figure)
+        panels = figure.subplots(*sheet.grid, squeeze=False).ravel().tolist()
+        sheet.draw(panels)
+        _move_legends_below(figure, panels)
+        # Laying out is the slow part, so it is done once for all formats.
+        layout.execute(figure)
+        figure.set_layout_engine(None)
+        files = {}
+        for extension in formats:
+            file = io.BytesIO()
+            figure.savefig(file, format=extension, dpi=DPI, **_OPTIONS[extension])
+            files[extension] = file.getvalue()
+    return files
+
+
+@contextmanager
+def _paper_style() -> Iterator[None]:
+    with style.context(["default", _PAPER]), warnings.catch_warnings():
+        # Such a name is still whole in the SVG, which the reader's own fonts draw.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        yield
+
+
+def _move_legends_below(figure: Figure, panels: Sequence[Axes]) -> None:
+    entries = {}
+    for legend in filter(None, (ax.get_legend() for ax in panels)):
+        labels = (text.get_text() for text in legend.get_texts())
+        entries.update(zip(labels, legend.legend_handles, strict=True))
+        legend.remove()
+    if not entries:
+        return
+    width, height = figure.get_size_inches()
+    fitting = max(1, int(width / (LEGEND_SAMPLE + LEGEND_LETTER * max(map(len, entries)))))
+    rows = -(-len(entries) // fitting)
+    figure.set_size_inches(width, height + 0.1 + LEGEND_ROW * rows)
+    figure.legend(
+        entries.values(),
+        entries,
+        loc="outside lower center",
+        ncols=-(-len(entries) // rows),
+        frameon=False,
+        handlelength=2.8,
+        handletextpad=0.5,
+        columnspacing=1.2,
+        labelspacing=0.35,
+    )

@@ -1,0 +1,61 @@
+"""A study's runs, put to the statistical tests."""
+
+import pandas as pd
+
+from metaopt.core import unknown
+from metaopt.report.scope import TEST_FIGURES, Scope, dataset_scopes
+from metaopt.study.results import Study
+from metaopt.study.statistics import Ranking, against_reference, friedman
+
+LOWER_IS_BETTER = ("fitness", "fpr", "fnr")
+
+
+def significance_table(
+    study: Study,
+    figure: str = "fitness",
+    *,
+    reference: str | None = None,
+    dataset: str | None = None,
+    detector: str | None = None,
+) -> pd.DataFrame:
+    """Paired Wilcoxon tests of the reference (by default the first method) against each other.
+
+    `figure` is "fitness" or a test figure. The columns are those of
+    `metaopt.study.statistics.against_reference`.
+    """
+    return paired_tests(Scope(study, dataset, detector), figure, reference_method(study, reference))
+
+
+def reference_method(study: Study, reference: str | None) -> str:
+    """The method that the others are tested against."""
+    methods = [] if study.runs.empty else study.runs["method"].unique().tolist()
+    if reference is not None and reference not in methods:
+        raise unknown("reference method", reference, methods)
+    # The study's own reference may not have run yet; it then has no pairs.
+    return reference or study.settings.get("reference") or next(iter(methods), "")
+
+
+def paired_tests(scope: Scope, figure: str, reference: str) -> pd.DataFrame:
+    scores = _finished(scope, figure).pivot(index="seed", columns="method", values=figure)
+    scores = scores.reindex(columns=list(dict.fromkeys([reference, *scope.runs["method"]])))
+    return against_reference(scores, reference, higher_is_better=figure not in LOWER_IS_BETTER)
+
+
+def rank_methods(study: Study, figure: str = "fitness") -> Ranking | None:
+    """Friedman's test on each data set's medians, for the methods that finished on all of them.
+
+    A test figure is the first detector's. None below three methods or two data sets.
+    """
+    medians = pd.DataFrame(
+        _finished(scope, figure).groupby("method", sort=False)[figure].median()
+        for scope in dataset_scopes(study)
+    )
+    medians = medians.dropna(how="all").dropna(axis="columns").reset_index(drop=True)
+    return friedman(medians if figure in LOWER_IS_BETTER else -medians)
+
+
+def _finished(scope: Scope, figure: str) -> pd.DataFrame:
+    if figure not in ("fitness", *TEST_FIGURES):
+        raise unknown("figure", figure, ("fitness", *TEST_FIGURES))
+    runs = scope.runs if figure == "fitness" else scope.tested
+    return runs[runs["status"] != "interrupted"]

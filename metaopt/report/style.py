@@ -1,0 +1,83 @@
+"""How every figure looks: colours, dashes, markers, legends, and text that stays text."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+
+from metaopt.core.errors import InputError
+from metaopt.study.results import Study
+
+# Okabe and Ito's colours, with two of Paul Tol's in place of their pale yellow.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#222222"),
+    *("#E69F00", "#56B4E9", "#882255", "#999933"),
+)
+DASHES = ("-", (0, (4, 1.5)), (0, (5, 1.2, 1, 1.2)), (0, (1, 1)))
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h", "d")
+GREY = "#555555"
+
+
+def looks(study: Study) -> dict[str, dict[str, Any]]:
+    """Each method's line, the same in every figure. Dashes and markers tell them apart in grey."""
+    runs = study.runs.reindex(columns=["method", "kind"])
+    level = runs["kind"] == "level"
+    methods = dict.fromkeys([*runs["method"][~level], *runs["method"][level]])
+    return {method: look(index) for index, method in enumerate(methods)}
+
+
+def look(index: int) -> dict[str, Any]:
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": DASHES[index % len(DASHES)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "markersize": 3.6,
+        "markeredgewidth": 0,
+        "linewidth": 1.2,
+    }
+
+
+def staggered(index: int, count: int) -> tuple[float, float]:
+    """A `markevery` that keeps the markers of neighbouring lines apart."""
+    return 0.02 + 0.18 * index / count, 0.18
+
+
+def plain(text: object, width: int = 60) -> str:
+    """A user's text as a label: on one line, at most `width` long, and never read as a formula."""
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
+    if len(text) > width:
+        text = f"{text[: width // 2]}…{text[1 - width // 2 :]}"
+    return text.replace("$", r"\$")
+
+
+def axes(ax: Axes | None, grid: Literal["x", "y", "both"] | None = "both") -> Axes:
+    """The axes to draw on, with a light frame. Only a caller that brings none gets pyplot."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    if grid:
+        ax.grid(axis=grid, color="#EBEBEB", linewidth=0.5)
+        ax.set_axisbelow(True)
+    return ax
+
+
+def legend(ax: Axes, entries: Mapping[str, Artist]) -> None:
+    if entries:
+        labels, columns = [plain(label) for label in entries], 1 + len(entries) // 9
+        ax.legend(entries.values(), labels, ncols=columns, fontsize="small", handlelength=2.8)
+
+
+def name_rows(ax: Axes, names: Sequence[object]) -> None:
+    """Label rows 0, 1, … from the top down."""
+    ax.set_yticks(range(len(names)), [plain(name, 32) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def require(present: object, what: str) -> None:
+    if not present:
+        raise InputError(f"This figure needs {what}, and the study has none.")

@@ -1,0 +1,199 @@
+"""A study's tables, as DataFrames."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from metaopt.report.scope import SEARCH_FIGURES, TEST_FIGURES, TIMES, Scope, dataset_scopes
+from metaopt.report.words import assignments
+from metaopt.study.curves import expected_evaluations, quartiles_at
+from metaopt.study.results import Study
+from metaopt.study.stability import consensus, nogueira
+from metaopt.study.statistics import median_interval
+
+CHECKPOINTS = 5
+_KEYS = ["dataset", "method", "detector"]
+_FIGURES = [*SEARCH_FIGURES, *TEST_FIGURES, *TIMES]
+
+
+def summary_table(study: Study) -> pd.DataFrame:
+    """A row of medians for each data set, method and detector, with the `runs` behind them.
+
+    Figures that no run has are left out. A method whose runs all failed has `runs` 0.
+    """
+    parts = [_medians(scope) for scope in dataset_scopes(study)]
+    if not parts:
+        return pd.DataFrame(columns=[*_KEYS, "runs", "fitness"])
+    table = pd.concat(parts, ignore_index=True)
+    return table.drop(columns=[n for n in _FIGURES if n != "fitness" and table[n].isna().all()])
+
+
+def _medians(scope: Scope) -> pd.DataFrame:
+    lacking = scope.rows[~scope.rows["method"].isin(scope.counted["method"])]
+    rows = pd.concat([scope.counted, lacking.assign(fitness=np.nan)]).sort_index()
+    groups = rows.groupby(_KEYS, sort=False, dropna=False)
+    table = groups[_FIGURES].median()
+    table.insert(0, "runs", groups["fitness"].count())
+    return table.reset_index()
+
+
+def every_run(scope: Scope) -> pd.DataFrame:
+    """Each run's own figures, features and hyperparameters."""
+    rows = scope.rows.assign(params=scope.rows["params"].map(assignments, na_action="ignore"))
+    columns = ["method", "seed", "split", "detector", "status", *_FIGURES, "features", "params"]
+    return rows[columns].dropna(axis="columns", how="all").infer_objects()
+
+
+def spread(runs: pd.DataFrame, figure: str) -> pd.DataFrame:
+    """Each method's median with its 95% confidence interval, and its mean and range."""
+    groups = runs.dropna(subset=figure).groupby("method", sort=False)[figure]
+    table = groups.agg(runs="count", median="median", mean="mean", sd="std", min="min", max="max")
+    intervals = np.reshape([median_interval(values) for _, values in groups], (-1, 2))
+    table.insert(2, "low", intervals[:, 0])
+    table.insert(3, "high", intervals[:, 1])
+    return table.reset_index()
+
+
+def spread_on_test(scope: Scope) -> pd.DataFrame:
+    """`spread` for every test figure."""
+    figures = [name for name in TEST_FIGURES if scope.tested[name].notna().any()]
+    parts = {figure: spread(scope.tested, figure).set_index("method") for figure in figures}
+    return pd.concat(parts, names=["figure"]).reset_index()
+
+
+def refit_spread(scope: Scope) -> pd.DataFrame:
+    """How the test figures move when the same detector is trained again with other seeds."""
+    rows = []
+    for method, run in scope.best_tested.iterrows():
+        if isinstance(run["refits"], list) and run["refits"]:
+            fits = pd.DataFrame([run.to_dict(), *run["refits"]])[list(TEST_FIGURES)].astype(float)
+            rows += [
+                (method, figure, len(values), values.median(), values.min(), values.max())
+                for figure, values in fits.dropna(axis="columns").items()
+            ]
+    return pd.DataFrame(rows, columns=["method", "figure", "fits", "median", "min", "max"])
+
+
+def search_speed(scope: Scope) -> pd.DataFrame:
+    """How soon each search reaches the target, and the area under its curve."""
+    curves = scope.curves("evaluation")
+    everyone = [curve for runs in curves.values() for curve in runs]
+    start = max((curve.x[0] for curve in everyone), default=0)
+    end = max((curve.x[-1] for curve in everyone), default=0)
+    rows = []
+    for method, runs in curves.items():
+        needed = np.array([curve.reaches(scope.target) for curve in runs])
+        median = np.median(needed)
+        rows.append(
+            {
+                "method": method,
+                "runs": len(runs),
+                "target": scope.target,
+                "runs_at_target": np.isfinite(needed).sum(),
+                "median_evaluations": median if np.isfinite(median) else np.nan,
+                "expected_evaluations": expected_evaluations(runs, scope.target),
+                "area_under_curve": np.median([curve.mean(start, end) for curve in runs]),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def checkpoints(scope: Scope) -> pd.DataFrame:
+    """The median best fitness at evenly spaced iterations, up to the typical search's last."""
+    curves = scope.curves("iteration")
+    if not curves:
+        return pd.DataFrame()
+    last = np.median([curve.x[-1] for runs in curves.values() for curve in runs])
+    iterations = np.unique(np.ceil(np.linspace(0, last, CHECKPOINTS + 1)[1:]).astype(int))
+    rows = [(method, *quartiles_at(runs, iterations)[1]) for method, runs in curves.items()]
+    return pd.DataFrame(rows, columns=["method", *(f"iteration {n}" for n in iterations)])
+
+
+def feature_frequency(scope: Scope) -> pd.DataFrame:
+    """The share of each method's runs that chose a feature; the most chosen first."""
+    table = pd.DataFrame({method: chosen.mean() for method, chosen in scope.chosen.items()})
+    overall = table.mean(axis="columns").sort_values(ascending=False, kind="stable")
+    return table.loc[overall.index[overall > 0]].rename_axis("feature")
+
+
+def stability(scope: Scope) -> pd.DataFrame:
+    """Nogueira's index with its interval, and the consensus subset, of each repeated method."""
+    rows = [
+        (method, len(chosen), *nogueira(chosen), consensus(chosen))
+        for method, chosen in scope.chosen.items()
+        if len(chosen) > 1
+    ]
+    return pd.DataFrame(rows, columns=["method", "runs", "stability", "low", "high", "consensus"])
+
+
+def planted_found(scope: Scope) -> pd.DataFrame:
+    """The median number of each kind of planted column that a method chose."""
+    roles = pd.Series(scope.info.get("planted") or {}, dtype=object)
+    rows = [
+        {"method": method}
+        | {
+            f"{role} (of {len(names)})": chosen.reindex(columns=names.index).sum(axis=1).median()
+            for role, names in roles.groupby(roles)
+        }
+        for method, chosen in scope.chosen.items()
+        if len(roles)
+    ]
+    return pd.DataFrame(rows)
+
+
+def type_recall(scope: Scope) -> pd.DataFrame:
+    """Each attack type's test rows, whether training had it, and each method's median recall."""
+    cells = pd.DataFrame(
+        {"method": method, "attack type": name, **figures}
+        for method, types in scope.tested[["method", "recall_by_type"]].dropna().to_numpy()
+        for name, figures in types.items()
+    )
+    if cells.empty:
+        return cells
+    about = cells.groupby("attack type").agg(rows=("rows", "max"), seen=("seen", "all"))
+    recalls = cells.pivot_table("recall", "attack type", "method", aggfunc="median")
+    table = about.join(recalls[cells["method"].unique()])
+    return table.sort_values(["seen", "rows"], ascending=False, kind="stable")
+
+
+def class_names(scope: Scope, count: int) -> list[str]:
+    names = list(scope.info.get("classes") or ())
+    return names if len(names) == count else [f"class {code}" for code in range(count)]
+
+
+def confusions(scope: Scope) -> pd.DataFrame:
+    """The confusion matrix of each method's best run on inner fitness."""
+    rows = []
+    for method, counts in scope.best_tested["confusion"].dropna().items():
+        names = class_names(scope, len(counts))
+        for name, row in zip(names, counts, strict=True):
+            called = {f"called {other}": count for other, count in zip(names, row, strict=True)}
+            rows.append({"method": method, "true class": name, **called})
+    return pd.DataFrame(rows)
+
+
+def fronts(scope: Scope) -> dict[str, list[dict[str, Any]]]:
+    """The Pareto front of each multi-objective method's best run on inner fitness."""
+    runs = scope.runs.dropna(subset="front")
+    best = runs.loc[runs.groupby("method", sort=False)["fitness"].idxmin()]
+    return {
+        method: front
+        for method, front in best[["method", "front"]].to_numpy()
+        if len(front) and len(front[0]["objectives"]) > 1
+    }
+
+
+def front_points(scope: Scope) -> pd.DataFrame:
+    points = pd.DataFrame(
+        {
+            "method": method,
+            **point["objectives"],
+            "knee": point["knee"],
+            "features": point.get("features"),
+            "params": assignments(point.get("params") or {}) or None,
+        }
+        for method, front in fronts(scope).items()
+        for point in front
+    )
+    return points.dropna(axis="columns", how="all")

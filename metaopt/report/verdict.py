@@ -1,0 +1,235 @@
+"""What a study found, in plain words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from metaopt.report.scope import Scope, dataset_scopes
+from metaopt.report.significance import paired_tests, rank_methods, reference_method
+from metaopt.report.tables import refit_spread
+from metaopt.report.words import assignments, counted, listed, number, title
+from metaopt.study import statistics
+from metaopt.study.results import BASELINES, Study
+
+_FIGURE_WORDS = {"fpr": "false-alarm rate", "recall": "recall"}
+
+
+def verdicts(study: Study, reference: str | None = None) -> list[str]:
+    """The opening of the report, a paragraph at a time.
+
+    For each data set: the recommended features, what they cost or gain against all features,
+    and which differences from the `reference` method are real.
+    """
+    scopes, reference = dataset_scopes(study), reference_method(study, reference)
+    if len(scopes) == 1:
+        return dataset_verdicts(scopes[0], reference)
+    each = [f"{s.dataset}: {text}" for s in scopes for text in dataset_verdicts(s, reference)]
+    return [*overall_verdicts(study), *each]
+
+
+def overall_verdicts(study: Study) -> list[str]:
+    """What holds across the data sets of a study that has none, or several."""
+    if study.runs.empty:
+        return ["No run has finished yet."]
+    ranking = rank_methods(study)
+    if ranking is None:
+        return ["Ranking across data sets needs three methods that finished on two or more."]
+    ranks, best = ranking.mean_ranks, ranking.mean_ranks.index[0]
+    if ranks.nunique() == 1:
+        return [f"Across {ranking.datasets} data sets, all methods tie in mean rank by fitness."]
+    leaders = listed(ranks.index[ranks == ranks[best]])
+    text = (
+        f"Across {ranking.datasets} data sets, the best mean rank by fitness is "
+        f"{ranks[best]:.2f} of {len(ranks)}: {leaders}. "
+    )
+    behind = ranks.index[ranking.pairwise_p[best] < statistics.ALPHA]
+    if ranking.p >= statistics.ALPHA:
+        return [f"{text}Friedman's test shows no real difference in rank (p = {ranking.p:.2g})."]
+    text += f"The ranks differ (Friedman p = {ranking.p:.2g}), "
+    if behind.empty:
+        return [f"{text}but with so few data sets Nemenyi's test separates no pair."]
+    return [f"{text}and Nemenyi's test puts {best} ahead of {listed(behind)}."]
+
+
+def dataset_verdicts(scope: Scope, reference: str) -> list[str]:
+    return [
+        *_recommendation(scope),
+        *_on_test_rows(scope),
+        *_differences(scope, reference),
+        *_cautions(scope),
+    ]
+
+
+def _recommendation(scope: Scope) -> Iterator[str]:
+    run = scope.recommended
+    if run is None:
+        yield "No run gave a result, so there is nothing to recommend."
+        return
+    method, features, on_data = run["method"], run["features"], bool(scope.info.get("features"))
+    fitness = f"{'inner fitness' if on_data else 'fitness'} {number(run['fitness'])}"
+    runs = scope.runs[scope.runs["method"] == method]
+    rivals = scope.runs["method"][~scope.runs["method"].isin(BASELINES)].nunique() > 1
+    source = f"the best of {len(runs)} runs of {method}" if len(runs) > 1 else method
+    source += f" ({fitness})" + (", the method with the best median fitness" if rivals else "")
+    if pd.notna(run["components"]):
+        yield (
+            f"Recommended: {counted(run['components'], 'component')}, from {source}. "
+            "They still need every input column."
+        )
+    elif isinstance(features, list | tuple):
+        total = len(scope.info.get("features") or features)
+        size = f"{len(features):,} of {counted(total, 'feature')}"
+        yield f"Recommended: {size}, from {source}: {listed(features)}."
+    else:
+        optimum = scope.info.get("optimum")
+        known = "" if optimum is None else f" The optimum is {number(optimum)}."
+        yield f"The leading result comes from {source}.{known}"
+    if on_data and isinstance(run["params"], dict) and run["params"]:
+        yield f"Recommended hyperparameters: {listed(assignments(run['params']))}."
+    baselines = scope.levels[scope.levels.index.isin(BASELINES)]
+    for name, level in baselines[baselines < runs["fitness"].median()].items():
+        yield f"The baseline {name} has a better inner fitness ({number(level)}) than {method}."
+
+
+def _on_test_rows(scope: Scope) -> Iterator[str]:
+    run, baseline = scope.recommended, scope.baseline
+    if run is None or pd.isna(run["accuracy"]):
+        return
+    names = {scope.metric: title(scope.metric), "accuracy": "accuracy", **_FIGURE_WORDS}
+    figures = [
+        f"{words} {_against(run[name], None if baseline is None else baseline[name], name)}"
+        for name, words in names.items()
+        if pd.notna(run[name])
+    ]
+    setting = ["On the test rows, which no choice saw"]
+    if scope.detector is not None:
+        setting.append(f"with the {scope.detector} detector")
+    if baseline is not None:
+        setting.append(
+            f"against {'no tuning' if baseline['method'] == 'untuned' else 'all features'}"
+        )
+    yield f"{', '.join(setting)}: {'; '.join(figures)}."
+    if sentences := list(_qualifications(scope, run)):
+        yield " ".join(sentences)
+
+
+def _qualifications(scope: Scope, run: pd.Series) -> Iterator[str]:
+    if pd.notna(run["inner_score"]):
+        yield (
+            f"The inner score, {_share(run['inner_score'], scope.metric)}, comes from the "
+            "validation rows that guided the choice, and is not a test result."
+        )
+    if pd.notna(run["recall_unseen"]):
+        seen = f" and {run['recall_seen']:.1%} on those seen" if run["recall_seen"] >= 0 else ""
+        yield f"Recall is {run['recall_unseen']:.1%} on attack types unseen in training{seen}."
+    refits = refit_spread(scope)
+    ours = (refits["method"] == run["method"]) & (refits["figure"] == scope.metric)
+    for _, row in refits[ours].iterrows():
+        yield (
+            f"Over {row['fits']} fits with different seeds, test {title(scope.metric)} runs from "
+            f"{_share(row['min'], scope.metric)} to {_share(row['max'], scope.metric)}."
+        )
+
+
+def _share(value: float, figure: str) -> str:
+    return f"{value:.3f}" if figure == "mcc" else f"{value:.2%}"
+
+
+def _against(value: float, baseline: float | None, figure: str) -> str:
+    if baseline is None:
+        return _share(value, figure)
+    gap = value - baseline
+    change = f"{gap:+.3f}" if figure == "mcc" else f"{100 * gap:+.2f} points"
+    return f"{_share(value, figure)} against {_share(baseline, figure)} ({change})"
+
+
+def _differences(scope: Scope, reference: str) -> Iterator[str]:
+    if scope.runs["method"].nunique() < 2:
+        return
+    table = paired_tests(scope, "fitness", reference)
+    if table.empty:
+        yield f"Nothing can be tested: no other method shares a finished run with {reference}."
+        return
+    if (table["runs"] < statistics.runs_needed(len(table))).all():
+        ties = table["method"][table["outcome"] == statistics.ALL_TIES]
+        yield (
+            f"Too few runs to show that any difference is real: {counted(table['runs'].max(), 'run')}, "
+            f"where a test of {counted(len(table), 'comparison')} needs "
+            f"{statistics.runs_needed(len(table))} or more."
+            + (f" {reference} ties with {listed(ties)} in every run." if len(ties) else "")
+        )
+    else:
+        yield (
+            f"Real differences (paired Wilcoxon, Holm's correction, p < {statistics.ALPHA}): "
+            f"in fitness, {_outcomes(table, reference)}."
+        )
+        for seen in scope.by_detector():
+            tested = paired_tests(seen, seen.metric, reference)
+            detector = f" with {seen.detector}" if len(scope.detectors) > 1 else ""
+            if len(tested):
+                yield f"In test {title(seen.metric)}{detector}, {_outcomes(tested, reference)}."
+    if table["runs"].max() > 1:
+        yield _what_varied(scope)
+
+
+def _outcomes(table: pd.DataFrame, reference: str) -> str:
+    phrases = {
+        statistics.BETTER: "is better than",
+        statistics.WORSE: "is worse than",
+        statistics.NO_DIFFERENCE: "shows no clear difference from",
+        statistics.ALL_TIES: "ties in every run with",
+        statistics.TOO_FEW: "shares too few runs for a test with",
+    }
+    groups = {words: table["method"][table["outcome"] == key] for key, words in phrases.items()}
+    clauses = [f"{words} {listed(methods)}" for words, methods in groups.items() if len(methods)]
+    return f"{reference} {'; it '.join(clauses)}"
+
+
+def _what_varied(scope: Scope) -> str:
+    splits = scope.runs["split"].nunique()
+    if splits > 1:
+        return (
+            "The seed and the split both varied between runs. The splits share rows, so the runs "
+            "are not independent and the p-values are optimistic; they speak of this data set only."
+        )
+    if scope.info.get("features"):
+        return (
+            "Only the seed varied between runs, on one split. A p-value says whether a difference "
+            "would recur with other seeds, not whether it would hold on other data."
+        )
+    if scope.info:
+        return "Only the seed varied between runs, so a p-value speaks of this problem alone."
+    return (
+        "Runs are paired by their label or seed. What varied between them is not recorded; "
+        "a p-value speaks only of that."
+    )
+
+
+def _cautions(scope: Scope) -> Iterator[str]:
+    extractors = scope.runs.dropna(subset="components").groupby("method", sort=False)["components"]
+    if len(extractors):
+        sizes = [f"{name} ({counted(n, 'component')})" for name, n in extractors.median().items()]
+        yield f"Extractors give components, and still need every input column: {listed(sizes)}."
+    searches = scope.runs[(scope.runs["kind"] != "level") & (scope.runs["status"] != "interrupted")]
+    spent = searches.groupby("method", sort=False)["evaluations"].median().dropna()
+    if spent.max() > 1.1 * spent.min():
+        amounts = listed(f"{method} {number(count)}" for method, count in spent.items())
+        yield (
+            f"The searches spent unequal numbers of evaluations ({amounts}), so compare them on "
+            "the curves by evaluation as well as by their final fitness."
+        )
+    rows = scope.rows.drop_duplicates(["method", "seed", "status"])
+    for method, failed in rows[rows["status"] == "failed"].groupby("method", sort=False):
+        reason = listed(failed["error"].dropna().unique(), most=1)
+        yield f"{counted(len(failed), 'run')} of {method} failed: {reason or 'no reason is stored'}"
+    interrupted = rows["method"][rows["status"] == "interrupted"]
+    if len(interrupted):
+        yield (
+            f"Interrupted: {counted(len(interrupted), 'run')} of {listed(interrupted.unique())}. "
+            "Such a run is in no test, and its best so far counts only where a method has no other."
+        )
+    for finding in scope.info.get("findings") or ():
+        if finding["serious"]:
+            yield f"Data audit: {finding['text']}"
+    if scope.info.get("synthetic"):
+        yield "The data are synthetic, so these figures say nothing about real traffic."

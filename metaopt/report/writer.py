@@ -1,0 +1,128 @@
+"""Writes a study's report: the page, and every figure and table as files."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from metaopt.report import contents
+from metaopt.report.contents import Item, Table
+from metaopt.report.folder import replace_file, replace_report, slugs
+from metaopt.report.formats import readable, to_csv, to_latex, to_markdown
+from metaopt.report.page import Chapter, Section, ShownFigure, ShownTable, render_page
+from metaopt.report.scope import Scope, dataset_scopes
+from metaopt.report.sheets import FORMATS, Sheet, render
+from metaopt.report.significance import reference_method
+from metaopt.report.tables import every_run, summary_table
+from metaopt.report.verdict import dataset_verdicts, overall_verdicts
+from metaopt.study.results import METRICS, Study
+
+
+def write_report(study: Study, folder: str | Path, reference: str | None = None) -> Path:
+    """Write report.html, convergence.png/.svg/.pdf, summary.csv, figures/ and tables/.
+
+    The other methods are tested against `reference`: by default the study's, or else its first
+    method. Returns the path of the page.
+    """
+    scopes, report = dataset_scopes(study), _Report(study, reference_method(study, reference))
+    if len(scopes) == 1:
+        chapters = [report.chapter(scopes[0], "")]
+    else:
+        ranks = report.section("Ranks", contents.across_datasets(study, scopes) if scopes else ())
+        names = slugs(scope.dataset for scope in scopes)
+        chapters = [Chapter("All data sets", overall_verdicts(study), [ranks])]
+        chapters += [report.chapter(scope, f"{names[scope.dataset]}/") for scope in scopes]
+    summary = report.summary()
+    report.copy_convergence_to_top(scopes)
+    page = render_page(study, chapters, summary)
+    replace_report(Path(folder), {**report.files, "report.html": _encoded(page)})
+    return Path(folder) / "report.html"
+
+
+def write_convergence(study: Study, folder: str | Path) -> Path:
+    """Write convergence.png alone, as a study does while it runs. Returns its path."""
+    path = Path(folder) / "convergence.png"
+    replace_file(path, render(contents.convergence_sheet(dataset_scopes(study)), ["png"])["png"])
+    return path
+
+
+class _Report:
+    """Renders the items of a report, and gathers their files by relative path."""
+
+    def __init__(self, study: Study, reference: str) -> None:
+        self.study, self.reference = study, reference
+        self.methods = frozenset(map(str, study.runs.get("method", ())))
+        self.files: dict[str, bytes] = {}
+
+    def chapter(self, scope: Scope, prefix: str) -> Chapter:
+        sections = [
+            self.section("Search", contents.search_items(scope, self.reference), prefix),
+            self.section("Features", contents.feature_items(scope), prefix),
+        ]
+        suffixes = slugs(scope.detectors) if len(scope.detectors) > 1 else {}
+        for seen in scope.by_detector():
+            items = contents.detector_items(seen, self.reference)
+            suffix = f"-{suffixes[seen.detector]}" if suffixes else ""
+            heading = f"Test rows: {seen.detector}" if seen.detector else "Test rows"
+            sections.append(self.section(heading, items, prefix, suffix))
+        sections.append(
+            self.section("Runs", [Table("runs", "Every run.", every_run(scope))], prefix)
+        )
+        run = scope.recommended
+        is_subset = run is not None and run["method"] in scope.chosen
+        notes = scope.rows[["method", "notes"]].explode("notes").dropna().drop_duplicates()
+        return Chapter(
+            contents.dataset_title(scope),
+            dataset_verdicts(scope, self.reference),
+            sections,
+            features=run["features"] if run is not None and is_subset else (),
+            info=scope.info,
+            notes=[f"{method}: {note}" for method, note in notes.to_numpy()],
+        )
+
+    def section(
+        self, title: str, items: Iterable[Item], prefix: str = "", suffix: str = ""
+    ) -> Section:
+        section = Section(title)
+        for item in items:
+            name = f"{prefix}{item.name}{suffix}"
+            if isinstance(item, Sheet):
+                section.figures.append(self._figure(item, f"figures/{name}"))
+            elif not item.frame.empty:
+                section.tables.append(self._table(item, f"tables/{name}"))
+        return section
+
+    def summary(self) -> Section:
+        """summary.csv, whole and as two tables that are narrow enough to read."""
+        table = summary_table(self.study)
+        self.files["summary.csv"] = _encoded(to_csv(table))
+        varying = [name for name in ("dataset", "detector") if table[name].nunique() > 1]
+        keys = [name for name in ("dataset", "method", "detector") if name in [*varying, "method"]]
+        on_test = [name for name in (*METRICS, "recall_seen", "recall_unseen") if name in table]
+        others = table.columns.drop(["dataset", "method", "detector", *on_test])
+        items = [Table("summary", "Medians over the runs.", table[[*keys, *others]])]
+        if on_test:
+            caption = "Medians on the test rows, from the detector refitted on each choice."
+            items.append(Table("summary-test", caption, table[[*keys, *on_test]]))
+        return self.section("Summary", items)
+
+    def copy_convergence_to_top(self, scopes: list[Scope]) -> None:
+        if "figures/convergence.png" in self.files:
+            files = {kind: self.files[f"figures/convergence.{kind}"] for kind in FORMATS}
+        else:
+            files = render(contents.convergence_sheet(scopes))
+        self.files |= {f"convergence.{kind}": content for kind, content in files.items()}
+
+    def _figure(self, sheet: Sheet, path: str) -> ShownFigure:
+        files = render(sheet)
+        self.files |= {f"{path}.{kind}": content for kind, content in files.items()}
+        return ShownFigure(sheet, path, files)
+
+    def _table(self, table: Table, path: str) -> ShownTable:
+        cells = readable(table.frame, self.methods)
+        texts = {"csv": to_csv(table.frame), "md": to_markdown(cells), "tex": to_latex(cells)}
+        self.files |= {f"{path}.{kind}": _encoded(text) for kind, text in texts.items()}
+        return ShownTable(table.caption, path, cells)
+
+
+def _encoded(text: str) -> bytes:
+    # A file name that is not valid Unicode reaches Python as lone surrogates.
+    return text.encode(errors="replace")

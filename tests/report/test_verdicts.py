@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from metaopt.report import significance_table, summary_table, verdicts
+from metaopt.report.scope import Scope
+from metaopt.report.tables import stability
+from metaopt.study.results import METRICS
+
+
+def said(study, reference=None):
+    return " ".join(verdicts(study, reference))
+
+
+def test_the_opening_gives_the_features_then_their_cost_then_what_is_real(study):
+    best = study.recommended()
+    baseline = study.runs.query("method == 'all-features' and seed == @best.seed").iloc[0]
+    gap = 100 * (best["balanced_accuracy"] - baseline["balanced_accuracy"])
+    first, second, *rest = verdicts(study)
+    assert first.endswith(", ".join(best["features"]) + ".")
+    assert f"against {baseline['balanced_accuracy']:.2%} ({gap:+.2f} points)" in second
+    assert "ga is better than ipso, random, rank-fusion, all-features." in " ".join(rest)
+    assert "synthetic" in rest[-1]
+
+
+def test_test_figures_do_not_change_the_recommendation(study):
+    before = verdicts(study)[0]
+    study.runs[list(METRICS)] = np.random.default_rng(0).random((len(study.runs), len(METRICS)))
+    assert verdicts(study)[0] == before
+
+
+def test_the_reference_comes_from_the_call_or_the_settings(study):
+    assert "it is worse than ga" in said(study, "random")
+    study.settings["reference"] = "all-features"
+    assert "all-features is worse than ga, ipso" in said(study)
+
+
+def test_runs_are_paired_by_seed_whatever_their_order(study):
+    by_seed = study.runs.pivot(index="seed", columns="method", values="recall")
+    study.runs = study.runs.sample(frac=1, random_state=0)
+    row = significance_table(study, "recall", reference="ga").set_index("method").loc["ipso"]
+    assert row["p"] == pytest.approx(stats.wilcoxon(by_seed["ga"], by_seed["ipso"]).pvalue)
+    assert row["wins"] == (by_seed["ga"] > by_seed["ipso"]).sum()
+
+
+def test_too_few_runs_and_all_ties_are_said(make_study, study):
+    assert "Too few runs to show that any difference is real: 5 runs" in said(make_study(runs=5))
+    study.runs["fitness"] = 0.1
+    assert "ga ties in every run with ipso, random" in said(study)
+
+
+def test_it_says_what_varied(study):
+    assert "Only the seed varied" in said(study)
+    study.runs["split"] = study.runs["seed"]
+    assert "The seed and the split both varied" in said(study)
+
+
+def test_failed_runs_are_counted_and_kept_in_the_summary(study):
+    broken = study.runs["method"] == "ipso"
+    study.runs.loc[broken, ["status", "fitness", "accuracy"]] = "failed", np.nan, np.nan
+    study.runs["error"] = np.where(broken, "It broke.", None)
+    assert "10 runs of ipso failed: It broke." in said(study)
+    assert summary_table(study)["runs"].tolist() == [10, 0, 10, 10, 10]
+    assert "Nothing can be tested" in said(study, "ipso")
+
+
+def test_a_baseline_that_wins_and_unequal_budgets_are_said(study):
+    study.runs.loc[study.runs["method"] == "all-features", "fitness"] = 0.001
+    study.runs.loc[study.runs["method"] == "ipso", "evaluations"] = 100
+    assert "all-features has a better inner fitness" in said(study)
+    assert "unequal numbers of evaluations (ga 300, ipso 100" in said(study)
+
+
+def test_several_detectors_do_not_multiply_the_runs(make_study):
+    study = make_study(detectors=("tree", "knn"), runs=4)
+    assert significance_table(study)["runs"].tolist() == [4] * 4
+    assert stability(Scope(study))["runs"].tolist() == [4] * 4
+    summary = summary_table(study).set_index(["method", "detector"])
+    expected = study.runs.groupby(["method", "detector"])["f1"].median()
+    assert summary["f1"].to_dict() == expected.to_dict()
+
+
+def test_several_data_sets_open_with_their_ranks(make_study):
+    first, *rest = verdicts(make_study(runs=1, datasets=list("abcdef")))
+    assert "Nemenyi's test puts ga ahead of" in first and "all-features" in first
+    assert {text[0] for text in rest} == set("abcdef")
