@@ -67,7 +67,7 @@ def _model_kind(model: Any) -> tuple[type[FoldModel], dict[str, Any]]:
     """The class and settings for a spec such as "forest(n_estimators=10)", or an estimator."""
     name, settings = parse_spec(model) if isinstance(model, str) else (None, {})
     if name in MODELS:
-        known = list(signature(model_class(name)).parameters)[1:]
+        known = [p for p in signature(model_class(name)).parameters if p[0] != "_"][1:]
         if strangers := sorted(settings.keys() - known):
             if not known:
                 raise InputError(f"The model {name} has no settings, such as {strangers[0]!r}.")

@@ -1,7 +1,9 @@
 """The decorator of every kernel, and the one line that explains the wait on first use."""
 
 import logging
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -11,6 +13,24 @@ from numba.core import event
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, keep the machine code on disk, and run without the GIL."""
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """A part of a kernel, for other compiled code only, that allocates nothing.
+
+    It counts no references to its arrays, which threads would otherwise contend over.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(error_model="numpy", **options)(function)
+
+
+def sources(*names: str) -> int:
+    """A checksum of files of this folder.
+
+    Numba's cache watches only a kernel's own file. Given as the default of an unused argument,
+    this makes it watch the files of the kernel's steps too.
+    """
+    return zlib.crc32(b"".join((Path(__file__).parent / name).read_bytes() for name in names))
 
 
 class _CompileNotice(event.Listener):

@@ -1,0 +1,126 @@
+"""A table laid out for growing trees: every value exactly, and also as one of at most 256 bins.
+
+A value is kept as its key, an integer that sorts as the float does. Bins only tell a tree where
+to look, so they never change which split it takes. Rows are sorted by class, and each class is
+padded to whole words of 64 rows, so that a set of rows is a list of words with one class each.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.kernels.compiling import kernel, step
+from metaopt.kernels.lanes import LANES, WORD
+
+MOST_BINS = 256
+LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1
+
+
+class Table(NamedTuple):
+    keys: np.ndarray  # (row, column)
+    bins: np.ndarray  # (row, column)
+    bins_by_column: np.ndarray  # (column, row)
+    bin_count: np.ndarray  # (column,), rounded up to whole lanes
+    lowest: np.ndarray  # (column, bin): the first key of the bin
+    highest: np.ndarray  # (column, bin): its last
+    label: np.ndarray  # (word,)
+
+
+def empty_table(labels: np.ndarray, width: int) -> tuple[Table, np.ndarray]:
+    """A table that waits for `fill_columns`, and the place in it of each row."""
+    sizes = np.bincount(labels)
+    words = -(-sizes // WORD)
+    padding = np.cumsum(words * WORD - sizes) - (words * WORD - sizes)
+    places = np.empty(len(labels), np.int32)
+    by_class = np.argsort(labels.astype(np.min_scalar_type(len(sizes))), kind="stable")
+    places[by_class] = np.arange(len(labels)) + np.repeat(padding, sizes)
+    rows = int(words.sum()) * WORD
+    table = Table(
+        keys=np.empty((rows, width), np.int32),
+        bins=np.empty((rows, width), np.uint8),
+        bins_by_column=np.empty((width, rows), np.uint8),
+        bin_count=np.empty(width, np.int32),
+        lowest=np.full((width, MOST_BINS), HIGHEST_KEY, np.int32),
+        highest=np.full((width, MOST_BINS), HIGHEST_KEY, np.int32),
+        label=np.repeat(np.arange(len(sizes), dtype=np.int32), words),
+    )
+    return table, places
+
+
+def fill_columns(table: Table, start: int, values: np.ndarray, bins: int) -> None:
+    """Put float32 `(column, row)` values, which are overwritten, in the columns from `start`."""
+    values += 0.0  # -0.0 becomes 0.0
+    keys = values.view(np.int32)
+    for j, column in enumerate(keys, start):
+        np.bitwise_xor(column, HIGHEST_KEY, out=column, where=column < 0)
+        used = _cut(np.sort(column), bins, table.lowest[j], table.highest[j])
+        table.bin_count[j] = -(-used // LANES) * LANES
+    _place(table, start, keys)
+
+
+def as_words(places: np.ndarray, table: Table) -> np.ndarray:
+    """A bit for each row of the table, set at `places`."""
+    chosen = np.zeros(len(table.keys), dtype=bool)
+    chosen[places] = True
+    return np.packbits(chosen, bitorder="little").view(np.int64)
+
+
+@step
+def midway(low: int, high: int) -> int:
+    """The last key that is not past the middle between the values of two keys."""
+    middle = np.float64(_value(low)) / 2 + np.float64(_value(high)) / 2
+    rounded = np.float32(middle)
+    return _flip(np.float32(rounded).view(np.int32)) - (rounded > middle)
+
+
+@step
+def _value(key: int) -> np.float32:
+    return np.int32(_flip(key)).view(np.float32)
+
+
+@step
+def _flip(bits: int) -> int:
+    """A float's bits as its key, or the reverse."""
+    return bits ^ HIGHEST_KEY if bits < 0 else bits
+
+
+@kernel
+def _cut(ordered: np.ndarray, bins: int, lowest: np.ndarray, highest: np.ndarray) -> int:
+    """Cut sorted keys into at most `bins` ranges of even size. Returns how many."""
+    ends = np.empty(len(ordered) + 1, np.int32)  # where each run of equal keys ends
+    runs = ends[0] = 0
+    for i in range(1, len(ordered)):
+        ends[runs + 1] = i
+        runs += ordered[i] != ordered[i - 1]
+    runs += 1
+    ends[runs] = len(ordered)
+    # A frequent value takes one bin however frequent it is, which leaves more for the others.
+    heavy, left = len(ordered) // bins + 1, 0
+    for run in range(runs):
+        left += min(ends[run + 1] - ends[run], heavy)
+    used = run = 0
+    while run < runs:
+        lowest[used], size = ordered[ends[run]], 0
+        even = left / (bins - used) if runs - run > bins - used else 0.0
+        while run < runs:
+            weight = min(ends[run + 1] - ends[run], heavy)
+            if size and size + weight > even:
+                break
+            size += weight
+            run += 1
+        highest[used] = ordered[ends[run] - 1]
+        left -= size
+        used += 1
+    return used
+
+
+@kernel
+def _place(table: Table, start: int, keys: np.ndarray) -> None:
+    for row in range(keys.shape[1]):
+        for j in range(len(keys)):
+            column, key, at = np.uint64(start + j), keys[j, row], np.uint64(0)
+            for half in (128, 64, 32, 16, 8, 4, 2, 1):  # a binary search without branches
+                below = table.highest[column, at + np.uint64(half - 1)] < key
+                at += np.uint64(half * below)
+            table.keys[row, column] = key
+            table.bins[row, column] = table.bins_by_column[column, row] = at

@@ -1,0 +1,236 @@
+"""Fully grown Gini trees, scored on validation rows without ever being stored.
+
+Trees on traffic are long chains, in which split after split peels a few rows off a big node. So
+the work of a split is made to follow its smaller side: that side is counted and goes one level
+down, while the larger stays in place and subtracts it. A node's training and validation rows are
+one sparse set of bits, which a split divides 64 at a time. `tree_large` finds the splits of large
+nodes, and `tree_small` finishes small ones. Nodes without validation rows are not grown.
+
+Of equal gains the lowest column wins, then the lowest threshold. A leaf predicts the lowest of
+its largest classes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.kernels.binning import Table
+from metaopt.kernels.compiling import kernel, sources, step
+from metaopt.kernels.lanes import WORD, bytes_below, bytes_equal, count_bits, lowest_bit
+from metaopt.kernels.tree_base import Growth, census, part_totals, vote
+from metaopt.kernels.tree_histograms import Memory, add_rows, fill_histogram, new_memory, subtract
+from metaopt.kernels.tree_large import Large, Node, best_split, large_space, threshold
+from metaopt.kernels.tree_small import Small, grow_small, small_space
+
+_STEPS = sources(
+    "binning.py", "lanes.py", "tree_base.py", "tree_histograms.py", "tree_large.py", "tree_small.py"
+)
+
+
+class Samples(NamedTuple):
+    """A fold's rows in a table: a training sample for each tree, and the validation rows."""
+
+    weight: np.ndarray  # (tree, row)
+    train: np.ndarray  # (tree, word)
+    totals: np.ndarray  # (tree, class)
+    valid: np.ndarray  # (word,)
+    columns: np.ndarray  # the table's column for each bit of a mask
+
+
+class Levels(NamedTuple):
+    """The nodes that are being grown, each at most half the size of the one before."""
+
+    words: np.ndarray  # (level, i)
+    bits: np.ndarray  # (level, i)
+    count: np.ndarray  # (level,): the words in use
+    tested: np.ndarray  # (level,): whether it has validation rows
+    totals: np.ndarray  # (level, class)
+    histograms: np.ndarray  # (level, feature, class, bin)
+
+
+class Space(NamedTuple):
+    """All that one thread writes to while it grows trees."""
+
+    levels: Levels
+    large: Large
+    small: Small
+    memory: Memory
+    votes: np.ndarray
+
+
+def new_space(table: Table, samples: Samples, small: int, memory: int) -> Space:
+    """Working space, in which nodes of up to `small` training rows count as small."""
+    (trees, classes), width = samples.totals.shape, len(samples.columns)
+    rows, words, bins = len(table.keys), len(table.label), int(table.bin_count.max())
+    depth = (rows // small).bit_length() + 2
+    levels = Levels(
+        words=np.empty((depth, words + 1), np.uint32),
+        bits=np.empty((depth, words + 1), np.int64),
+        count=np.empty(depth, np.int64),
+        tested=np.empty(depth, np.bool_),
+        totals=np.empty((depth, classes), np.int64),
+        histograms=np.empty((depth, width, classes, bins), np.int32),
+    )
+    return Space(
+        levels,
+        large_space(rows, width, classes, bins),
+        small_space(small, width, classes, int(np.bitwise_count(samples.valid.view("u8")).sum())),
+        new_memory(memory, width, classes, bins),
+        votes=np.zeros((rows if trees > 1 else 0, classes)),
+    )
+
+
+@kernel
+def score_masks(
+    table: Table,
+    samples: Samples,
+    space: Space,
+    masks: np.ndarray,
+    confusions: np.ndarray,
+    worth: np.ndarray,
+    _steps: int = _STEPS,
+) -> None:
+    """Add to `confusions[i]` and `worth[i]` what the trees on the columns of `masks[i]` give."""
+    width = masks.shape[1]
+    columns, features = np.empty(width, np.uint32), np.empty(width, np.uint32)
+    gains = np.empty(width)
+    for i in range(len(masks)):
+        k = 0
+        for j in range(width):
+            columns[k], features[k], gains[k] = samples.columns[j], k, 0.0
+            k += masks[i, j]
+        for t in range(len(samples.weight)):
+            tree = Growth(
+                columns[:k],
+                features[:k],
+                t,
+                samples.weight[t],
+                samples.train[t],
+                samples.valid,
+                confusions[i],
+                space.votes,
+                gains,
+            )
+            _grow(table, tree, space, samples.totals[t])
+        _count_votes(table, samples.valid, space.votes, confusions[i])
+        for j in range(width - 1, -1, -1):
+            k -= masks[i, j]
+            worth[i, j] += gains[k] if masks[i, j] else 0.0
+
+
+@step
+def _grow(table: Table, tree: Growth, space: Space, totals: np.ndarray) -> None:
+    levels, small, level = space.levels, len(space.small.weight), np.int64(0)
+    for word in range(len(table.label)):
+        levels.words[0, word], levels.bits[0, word] = word, tree.train[word] | tree.valid[word]
+    levels.count[0], levels.tested[0] = len(table.label), True
+    for c in range(len(totals)):
+        levels.totals[0, c] = totals[c]
+    fill_histogram(table, tree, _node(levels, level), space.memory, level == 0)
+    while level >= 0:
+        node, size = _node(levels, level), _size_to_split(levels, level)
+        if size > small:
+            split = best_split(table, tree, node, space.large)
+            if split.gain >= 0:
+                tree.worth[split.feature] += split.gain / size
+                key = threshold(table, tree, node, space.large, split)
+                left_moves = part_totals(levels.totals, level, space.large.left)
+                _divide(table, tree, levels, level, tree.columns[split.feature], key, left_moves)
+                _update_histograms(table, tree, space, level)
+                level += 1
+                continue
+        if 0 < size <= small:
+            grow_small(table, tree, space.small, node.words, node.bits)
+        elif levels.tested[level]:
+            _predict(table, tree, node)
+        level -= 1
+
+
+@step
+def _node(levels: Levels, level: int) -> Node:
+    words, bits = levels.words[level], levels.bits[level]
+    count = levels.count[level]
+    return Node(words[:count], bits[:count], levels.totals[level], levels.histograms[level])
+
+
+@step
+def _size_to_split(levels: Levels, level: int) -> int:
+    """A node's training rows, or 0 if no split of it could change a prediction."""
+    size, present, _ = census(levels.totals[level])
+    return size if present > 1 and levels.tested[level] else 0
+
+
+@step
+def _divide(
+    table: Table, tree: Growth, levels: Levels, level: int, column: int, key: int, left_moves: bool
+) -> None:
+    """Move the rows on one side of `key` a level down."""
+    edge = 0
+    while table.highest[column, edge] <= key:
+        edge += 1
+    cuts_bin, flip = table.lowest[column, edge] <= key, 0 if left_moves else -1
+    words, bits = levels.words[level], levels.bits[level]
+    moved_words, moved_bits = levels.words[level + 1], levels.bits[level + 1]
+    stay = move = np.uint64(0)
+    stay_tested = move_tested = 0
+    for i in range(levels.count[level]):
+        word, rows = words[i], bits[i]
+        left = bytes_below(table.bins_by_column, (column, word * WORD), edge)
+        if cuts_bin:
+            unsure = bytes_equal(table.bins_by_column, (column, word * WORD), edge) & rows
+            while unsure:
+                bit = lowest_bit(unsure)
+                left |= np.int64(table.keys[word * WORD + bit, column] <= key) << bit
+                unsure &= unsure - 1
+        moving = (left ^ flip) & rows
+        staying = rows ^ moving
+        words[stay], bits[stay], moved_words[move], moved_bits[move] = word, staying, word, moving
+        stay += np.uint64(staying != 0)
+        move += np.uint64(moving != 0)
+        stay_tested |= staying & tree.valid[word]
+        move_tested |= moving & tree.valid[word]
+    levels.count[level], levels.tested[level] = stay, stay_tested != 0
+    levels.count[level + 1], levels.tested[level + 1] = move, move_tested != 0
+
+
+@step
+def _update_histograms(table: Table, tree: Growth, space: Space, level: int) -> None:
+    """After a split, give a histogram to each side that is still large and needs one."""
+    levels, small = space.levels, len(space.small.weight)
+    moved, whole = _node(levels, level + 1), levels.histograms[level]
+    size = census(moved.totals)[0]
+    stays_large = _size_to_split(levels, level) > small
+    if size <= small and stays_large:
+        add_rows(table, tree, moved, whole, tree.features, tree.columns, np.int64(-1))
+    elif stays_large or _size_to_split(levels, level + 1) > small:
+        fill_histogram(table, tree, moved, space.memory, size > 4 * small)
+        if stays_large:
+            subtract(table, tree, whole, moved.histogram)
+
+
+@step
+def _predict(table: Table, tree: Growth, node: Node) -> None:
+    size, _, majority = census(node.totals)
+    for i in range(len(node.words)):
+        word = node.words[i]
+        rest = node.bits[i] & tree.valid[word]
+        if not len(tree.votes):
+            tree.confusion[table.label[word], majority] += count_bits(rest)
+            continue
+        while rest:
+            vote(tree.votes, word * WORD + lowest_bit(rest), node.totals, size)
+            rest &= rest - 1
+
+
+@step
+def _count_votes(table: Table, valid: np.ndarray, votes: np.ndarray, confusion: np.ndarray) -> None:
+    """Predict each validation row's first class with the most votes, and clear the votes."""
+    for word in range(len(votes) // WORD):
+        rest = valid[word]
+        while rest:
+            row, winner = word * WORD + lowest_bit(rest), 0
+            for c in range(votes.shape[1]):
+                winner = c if votes[row, c] > votes[row, winner] else winner
+            confusion[table.label[word], winner] += 1
+            votes[row] = 0.0
+            rest &= rest - 1

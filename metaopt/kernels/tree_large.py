@@ -1,0 +1,236 @@
+"""Finds the exact best split of a large node from histograms of its bins.
+
+The Gini gain is convex in the class counts on the left. So whatever the order of the rows within
+a bin, no split in it beats the better of two extremes: one class all first, or all last. These
+ceilings cost little. Only the few bins whose ceiling reaches the best gain so far are opened,
+sorted and swept.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from metaopt.kernels.binning import HIGHEST_KEY, LOWEST_KEY, Table, midway
+from metaopt.kernels.compiling import step
+from metaopt.kernels.lanes import (
+    LANES,
+    WORD,
+    bytes_equal,
+    convert,
+    first,
+    larger,
+    largest,
+    load,
+    lowest_bit,
+    running_sum,
+    spread,
+    store,
+    where,
+)
+from metaopt.kernels.tree_base import Growth, census, gini_gain
+
+# Ceilings are worked out in float32, and raised by more than its rounding can take away.
+_SLACK, _MARGIN = 2.0**-21, 1.0001
+_GAPS = (40412, 17961, 7983, 3548, 1577, 701, 301, 132, 57, 23, 10, 4, 1)
+
+
+class Node(NamedTuple):
+    words: np.ndarray  # the words of the table in which it has rows
+    bits: np.ndarray  # its rows in each of them
+    totals: np.ndarray  # (class,)
+    histogram: np.ndarray  # (feature, class, bin)
+
+
+class Split(NamedTuple):
+    gain: float
+    feature: int
+    bin: int
+    cut: int  # the last key on the left
+
+
+class Large(NamedTuple):
+    """Working space."""
+
+    ceiling: np.ndarray  # (feature, bin)
+    top: np.ndarray  # (feature,): the highest of its ceilings
+    sizes: np.ndarray  # (2, bin): the rows in each bin, and up to its end
+    entries: np.ndarray  # the rows of an opened bin, each as key, label and weight in one number
+    running: np.ndarray  # (class,): the totals on the left of the split being tried
+    left: np.ndarray  # (class,): and of the best
+
+
+def large_space(rows: int, width: int, classes: int, bins: int) -> Large:
+    return Large(
+        ceiling=np.empty((width, bins), np.float32),
+        top=np.empty(width, np.float32),
+        sizes=np.empty((2, bins), np.int32),
+        entries=np.empty(rows, np.int64),
+        running=np.empty(classes, np.int64),
+        left=np.empty(classes, np.int64),
+    )
+
+
+@step
+def best_split(table: Table, tree: Growth, node: Node, s: Large) -> Split:
+    """The split with the highest gain, or a gain of -1. Leaves its totals in `s.left`."""
+    likeliest = 0
+    for feature in range(len(tree.columns)):
+        s.top[feature] = _ceilings(table, node, s, feature, tree.columns[feature])
+        likeliest = feature if s.top[feature] > s.top[likeliest] else likeliest
+    best = Split(-1.0, np.int64(0), np.int64(0), np.int64(0))
+    for turn in range(-1, len(tree.columns)):
+        feature = likeliest if turn < 0 else turn
+        while s.top[feature] >= max(best.gain, 0.0):
+            at, s.top[feature] = _take_top(s, feature, table.bin_count[tree.columns[feature]])
+            best = _try_bin(table, tree, node, s, feature, at, best)
+    return best
+
+
+@step
+def threshold(table: Table, tree: Growth, node: Node, s: Large, split: Split) -> int:
+    """The key midway between the node's training rows on either side of a split."""
+    column, low, high, at = tree.columns[split.feature], LOWEST_KEY, HIGHEST_KEY, split.bin
+    while high == HIGHEST_KEY:
+        if _classes_in(node, split.feature, at):
+            count, s.entries[0] = 1, np.int64(table.lowest[column, at]) << 32
+            if table.lowest[column, at] < table.highest[column, at]:
+                count = _open(table, tree, node, s, column, at)
+            for i in range(count):
+                key = s.entries[i] >> 32
+                low = max(low, key if key <= split.cut else LOWEST_KEY)
+                high = min(high, HIGHEST_KEY if key <= split.cut else key)
+        at += 1
+    return midway(low, high)
+
+
+@step
+def _ceilings(table: Table, node: Node, s: Large, feature: int, column: int) -> float:
+    """Bound the gain within and at the end of each bin of a feature. Returns the highest."""
+    size, present, majority = census(node.totals)
+    bins, zero = table.bin_count[column], spread(np.int32(0))
+    upto = zero
+    for at in range(0, bins, LANES):
+        rows = zero
+        for c in range(len(node.totals)):
+            rows += load(node.histogram, (feature, c, at))
+        upto = running_sum(rows, upto)
+        store(s.sizes, (0, at), rows)
+        store(s.sizes, (1, at), upto)
+        store(s.ceiling, (feature, at), where(rows == 0, spread(np.float32(-np.inf)), 0))
+    top = spread(np.float32(-1))
+    # The gain is a sum over the classes, and of two classes both terms are equal.
+    scale = _MARGIN * (2 if present == 2 else 1)
+    for c in range(len(node.totals)):
+        if not node.totals[c] or (present == 2 and c == majority):
+            continue
+        own_upto = zero
+        for at in range(0, bins, LANES):
+            own, upto = load(node.histogram, (feature, c, at)), load(s.sizes, (1, at))
+            own_upto = running_sum(own, own_upto)
+            wide = load(table.lowest, (column, at)) < load(table.highest, (column, at))
+            others, own = where(wide, load(s.sizes, (0, at)) - own, 0), where(wide, own, 0)
+            all_first = _term(own_upto, upto - others, node.totals[c], size)
+            all_last = _term(own_upto - own, upto - own, node.totals[c], size)
+            ceiling = load(s.ceiling, (feature, at)) + larger(all_first, all_last) * scale
+            store(s.ceiling, (feature, at), ceiling)
+            top = larger(ceiling, top)
+    return largest(top)
+
+
+@step
+def _term(own: np.ndarray, left_size: np.ndarray, total: int, size: int) -> np.ndarray:
+    """A ceiling on one class's term of `gini_gain`, in lanes; 0 where a side is empty."""
+    left = convert(left_size, np.float32)
+    sides = left * convert(spread(np.int32(size)) - left_size, np.float32)
+    excess = convert(own, np.float32) * size - left * total
+    excess = larger(excess, excess * -1) + _SLACK * size * total
+    return where(sides == 0, sides, excess * excess / sides)
+
+
+@step
+def _take_top(s: Large, feature: int, bins: int) -> tuple[int, float]:
+    """Strike out the bin with a feature's highest ceiling. Returns it, and the next highest."""
+    taken, top = -1, spread(np.float32(-1))
+    for at in range(0, bins, LANES):
+        ceilings = load(s.ceiling, (feature, at))
+        lane = first(ceilings == s.top[feature])
+        if taken < 0 and lane < LANES:
+            taken = at + lane
+            s.ceiling[feature, taken] = -np.inf
+            ceilings = load(s.ceiling, (feature, at))
+        top = larger(ceilings, top)
+    return taken, largest(top)
+
+
+@step
+def _try_bin(
+    table: Table, tree: Growth, node: Node, s: Large, feature: int, at: int, best: Split
+) -> Split:
+    """The better of `best` and the splits within and at the end of one bin."""
+    column = tree.columns[feature]
+    mixed = table.lowest[column, at] < table.highest[column, at]
+    mixed &= _classes_in(node, feature, at) > 1
+    for c in range(len(s.running)):
+        total = np.int32(0)
+        for before in range(at if mixed else at + 1):
+            total += node.histogram[feature, c, before]
+        s.running[c] = total
+    if not mixed:
+        return _better(node, s, best, feature, at, np.int64(table.highest[column, at]))
+    count = _open(table, tree, node, s, column, at)
+    _sort(s.entries[:count])
+    for i in range(count):
+        key, label, weight = s.entries[i] >> 32, (s.entries[i] >> 8) & 0xFFFFFF, s.entries[i] & 0xFF
+        s.running[label] += weight
+        if i + 1 == count or s.entries[i + 1] >> 32 != key:
+            best = _better(node, s, best, feature, at, key)
+    return best
+
+
+@step
+def _better(node: Node, s: Large, best: Split, feature: int, at: int, cut: int) -> Split:
+    """Try the split whose left totals are `s.running`. Ties go to the lower feature, then key."""
+    gain = gini_gain(s.running, node.totals)
+    if gain > best.gain or (gain == best.gain and (feature, cut) < (best.feature, best.cut)):
+        for c in range(len(s.left)):
+            s.left[c] = s.running[c]
+        return Split(gain, feature, at, cut)
+    return best
+
+
+@step
+def _classes_in(node: Node, feature: int, at: int) -> int:
+    present = 0
+    for c in range(len(node.totals)):
+        present += node.histogram[feature, c, at] > 0
+    return present
+
+
+@step
+def _open(table: Table, tree: Growth, node: Node, s: Large, column: int, at: int) -> int:
+    """List the node's training rows of one bin in `s.entries`. Returns how many."""
+    count = np.uint64(0)
+    for i in range(len(node.words)):
+        word = node.words[i]
+        rest = bytes_equal(table.bins_by_column, (column, word * WORD), at)
+        rest &= node.bits[i] & tree.train[word]
+        while rest:
+            s.entries[count] = word * WORD + lowest_bit(rest)
+            count, rest = count + np.uint64(1), rest & (rest - 1)
+    for i in range(np.int64(count)):
+        row = np.uint32(s.entries[i])
+        key, label = np.int64(table.keys[row, column]), np.int64(table.label[row // WORD])
+        s.entries[i] = key << 32 | label << 8 | tree.weight[row]
+    return np.int64(count)
+
+
+@step
+def _sort(entries: np.ndarray) -> None:
+    """Shell's sort, which needs no memory."""
+    for gap in _GAPS:
+        for i in range(gap, len(entries)):
+            entry, j = entries[i], i
+            while j >= gap and entries[j - gap] > entry:
+                entries[j] = entries[j - gap]
+                j -= gap
+            entries[j] = entry

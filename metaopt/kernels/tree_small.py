@@ -1,0 +1,298 @@
+"""Grows the whole subtree of a small node by counting, eight features at a time, with no sort.
+
+A best Gini split never falls between two rows of one class. So with one class set aside as the
+base, it lies just below or just above one of the other rows, the pivots, which in traffic are
+few. Each pivot holds how many rows of each class lie below it, and how many not above it. After
+a split only the smaller side is counted anew, one level down; the larger keeps its level and
+its counts, less the rows that left.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from metaopt.kernels.binning import HIGHEST_KEY, LOWEST_KEY, Table, midway
+from metaopt.kernels.compiling import step
+from metaopt.kernels.lanes import (
+    LANES,
+    WORD,
+    convert,
+    first,
+    larger,
+    largest,
+    load,
+    lowest_bit,
+    pick,
+    spread,
+    store,
+    where,
+)
+from metaopt.kernels.tree_base import Growth, census, gini_gain, part_totals, vote
+
+BELOW, NOT_ABOVE = 0, 1
+
+
+class Small(NamedTuple):
+    """Working space. A member is a training row, numbered within the subtree."""
+
+    columns: np.ndarray  # (lane,): the table's columns for one block of features
+    keys: np.ndarray  # (block, member, lane)
+    weight: np.ndarray  # (member,)
+    counts: np.ndarray  # (block, member, class, BELOW or NOT_ABOVE, lane), for pivots
+    members: np.ndarray  # (level, i), sorted by class
+    edges: np.ndarray  # (level, class + 1): where each class begins in `members`
+    totals: np.ndarray  # (level, class)
+    base: np.ndarray  # (level,): the class without pivots
+    pivots: np.ndarray  # (level, i)
+    pivot_count: np.ndarray  # (level,)
+    tested: np.ndarray  # (level, i): validation rows
+    tested_count: np.ndarray  # (level,)
+    left: np.ndarray  # (class,): the totals on the left of a split
+
+
+def small_space(size: int, width: int, classes: int, valid_rows: int) -> Small:
+    """Room for the subtree of any node of up to `size` rows."""
+    levels, blocks = size.bit_length() + 1, -(-width // LANES)
+    return Small(
+        columns=np.empty(LANES, np.uint32),
+        keys=np.empty((blocks, size, LANES), np.int32),
+        weight=np.empty(size, np.int32),
+        counts=np.empty((blocks, size, classes, 2, LANES), np.int32),
+        members=np.empty((levels, size + 1), np.uint32),
+        edges=np.zeros((levels, classes + 1), np.uint32),
+        totals=np.empty((levels, classes), np.int64),
+        base=np.empty(levels, np.int64),
+        pivots=np.empty((levels, size), np.uint32),
+        pivot_count=np.empty(levels, np.int64),
+        tested=np.empty((levels, valid_rows + 1), np.uint32),
+        tested_count=np.empty(levels, np.int64),
+        left=np.empty(classes, np.int64),
+    )
+
+
+@step
+def grow_small(table: Table, tree: Growth, s: Small, words: np.ndarray, bits: np.ndarray) -> None:
+    """Grow the subtree of the node that holds these rows, and predict its validation rows."""
+    blocks = -(-len(tree.columns) // LANES)
+    _gather(table, tree, s, words, bits)
+    level = np.int64(0)
+    _update(s, level, level, blocks)
+    while level >= 0:
+        size, present, majority = census(s.totals[level])
+        gain, feature = -1.0, 0
+        if s.pivot_count[level]:
+            gain, feature = _best_feature(s, level, blocks, size, present)
+        if gain < 0:
+            _predict(table, tree, s, level, size, majority)
+            level -= 1
+        else:
+            tree.worth[feature] += gain / size
+            _split(table, tree, s, level, feature, _best_cut(s, level, feature, gain))
+            _update(s, level, level + 1, blocks)
+            level += 1
+            _update(s, level, level, blocks)
+
+
+@step
+def _gather(table: Table, tree: Growth, s: Small, words: np.ndarray, bits: np.ndarray) -> None:
+    """Copy the node's training rows into the working space, as level 0."""
+    members = tested = 0
+    s.edges[0] = 0
+    s.totals[0] = 0
+    for i in range(len(words)):
+        word = words[i]
+        label, rest = table.label[word], bits[i] & tree.train[word]
+        while rest:
+            s.members[0, members] = word * WORD + lowest_bit(rest)
+            s.weight[members] = tree.weight[s.members[0, members]]
+            s.totals[0, label] += s.weight[members]
+            s.edges[0, label + 1] += 1
+            members, rest = members + 1, rest & (rest - 1)
+        rest = bits[i] & tree.valid[word]
+        while rest:
+            s.tested[0, tested] = word * WORD + lowest_bit(rest)
+            tested, rest = tested + 1, rest & (rest - 1)
+    s.tested_count[0] = tested
+    for c in range(len(s.left)):
+        s.edges[0, c + 1] += s.edges[0, c]
+    width = len(tree.columns)
+    for block in range(-(-width // LANES)):
+        for lane in range(LANES):  # spare lanes repeat the last feature, and lose every tie to it
+            s.columns[lane] = tree.columns[min(block * LANES + lane, width - 1)]
+        for member in range(members):
+            store(
+                s.keys, (block, member, 0), pick(table.keys, (s.members[0, member], 0), s.columns)
+            )
+    for member in range(members):
+        s.members[0, member] = member
+
+
+@step
+def _update(s: Small, level: int, source: int, blocks: int) -> None:
+    """Count a new node's own rows, or take from an old node's counts the rows of `source`.
+
+    A node that needs no split, being pure or without validation rows, is left with no pivots.
+    """
+    _, present, majority = census(s.totals[level])
+    s.pivot_count[level] = 0
+    if present < 2 or not s.tested_count[level]:
+        return
+    new, count = source == level, 0
+    if new:
+        s.base[level] = majority
+    for c in range(len(s.left)):
+        if c != s.base[level]:
+            for i in range(s.edges[level, c], s.edges[level, c + 1]):
+                s.pivots[level, count] = s.members[level, i]
+                count += 1
+    s.pivot_count[level] = count
+    for c in range(len(s.left)):
+        if s.totals[source, c] and s.totals[level, c]:
+            rows = s.members[source, s.edges[source, c] : s.edges[source, c + 1]]
+            _count(s.keys[:blocks], s.weight, s.counts, s.pivots[level, :count], rows, c, new)
+
+
+@step
+def _count(
+    keys: np.ndarray,
+    weight: np.ndarray,
+    counts: np.ndarray,
+    pivots: np.ndarray,
+    rows: np.ndarray,
+    label: int,
+    new: bool,
+) -> None:
+    """Compare every pivot with every one of `rows`, which share a label, two pivots at a time."""
+    zero = spread(np.int32(0))
+    for block in range(len(keys)):
+        for i in range(0, len(pivots), 2):
+            p, q = pivots[i], pivots[min(i + 1, len(pivots) - 1)]
+            at_p, at_q = load(keys, (block, p, 0)), load(keys, (block, q, 0))
+            below_p = upto_p = below_q = upto_q = zero
+            for j in range(len(rows)):
+                key, w = load(keys, (block, rows[j], 0)), spread(weight[rows[j]])
+                below_p += where(key < at_p, w, zero)
+                upto_p += where(key <= at_p, w, zero)
+                below_q += where(key < at_q, w, zero)
+                upto_q += where(key <= at_q, w, zero)
+            if not new:
+                below_p = load(counts, (block, p, label, BELOW, 0)) - below_p
+                upto_p = load(counts, (block, p, label, NOT_ABOVE, 0)) - upto_p
+                below_q = load(counts, (block, q, label, BELOW, 0)) - below_q
+                upto_q = load(counts, (block, q, label, NOT_ABOVE, 0)) - upto_q
+            store(counts, (block, p, label, BELOW, 0), below_p)
+            store(counts, (block, p, label, NOT_ABOVE, 0), upto_p)
+            store(counts, (block, q, label, BELOW, 0), below_q)
+            store(counts, (block, q, label, NOT_ABOVE, 0), upto_q)
+
+
+@step
+def _best_feature(s: Small, level: int, blocks: int, size: int, present: int) -> tuple[float, int]:
+    """The highest gain and the first feature that reaches it, or a gain of -1."""
+    totals, pivots = s.totals[level], s.pivots[level, : s.pivot_count[level]]
+    best, feature = -1.0, 0
+    for block in range(blocks):
+        if present == 2:
+            gains = _gains_of_two(s.counts[block], pivots, totals, size)
+        else:
+            gains = _gains_of_many(s.counts[block], pivots, totals, size)
+        gain = largest(gains)
+        if gain > best:
+            best, feature = gain, block * LANES + first(gains == gain)
+    return best, feature
+
+
+@step
+def _gains_of_many(counts: np.ndarray, pivots: np.ndarray, totals: np.ndarray, size: int) -> Any:
+    """Each lane's highest `gini_gain` over the pivots."""
+    best = spread(-1.0)
+    for i in range(len(pivots)):
+        for side in range(2):
+            rows = spread(np.int32(0))
+            for c in range(len(totals)):
+                if totals[c]:
+                    rows += load(counts, (pivots[i], c, side, 0))
+            left_size, squares = convert(rows, np.float64), spread(0.0)
+            for c in range(len(totals)):
+                if totals[c]:
+                    left = convert(load(counts, (pivots[i], c, side, 0)), np.float64)
+                    excess = left * size - left_size * totals[c]
+                    squares += excess * excess
+            best = larger(squares / (left_size * (spread(float(size)) - left_size)), best)
+    return best
+
+
+@step
+def _gains_of_two(counts: np.ndarray, pivots: np.ndarray, totals: np.ndarray, size: int) -> Any:
+    """The same for two classes, whose excesses are equal and opposite."""
+    a = b = 0
+    for c in range(len(totals)):
+        a, b = (b, c) if totals[c] else (a, b)
+    best, total_a, total_b = spread(-0.5), float(totals[a]), float(totals[b])
+    for i in range(len(pivots)):
+        for side in range(2):
+            left_a = convert(load(counts, (pivots[i], a, side, 0)), np.float64)
+            left_b = convert(load(counts, (pivots[i], b, side, 0)), np.float64)
+            excess, left_size = left_a * total_b - left_b * total_a, left_a + left_b
+            best = larger(excess * excess / (left_size * (spread(float(size)) - left_size)), best)
+    return best + best
+
+
+@step
+def _best_cut(s: Small, level: int, feature: int, gain: float) -> int:
+    """The lowest key at which `feature` has this gain. Leaves that split's totals in `s.left`."""
+    block, lane = feature // LANES, feature % LANES
+    totals, cut, winner, winning_side = s.totals[level], HIGHEST_KEY, 0, 0
+    for i in range(s.pivot_count[level]):
+        pivot = s.pivots[level, i]
+        for side in range(2):
+            key = s.keys[block, pivot, lane] - (side == BELOW)
+            for c in range(len(totals)):
+                s.left[c] = s.counts[block, pivot, c, side, lane] if totals[c] else 0
+            if gini_gain(s.left, totals) == gain and key < cut:
+                cut, winner, winning_side = key, pivot, side
+    for c in range(len(totals)):
+        s.left[c] = s.counts[block, winner, c, winning_side, lane] if totals[c] else 0
+    return cut
+
+
+@step
+def _split(table: Table, tree: Growth, s: Small, level: int, feature: int, cut: int) -> None:
+    """Move the smaller side of a split one level down. Every row is written to both sides, and
+    counted on one, since a branch here would be guessed wrong half the time."""
+    left_moves = part_totals(s.totals, level, s.left)
+    block, lane = np.uint64(feature // LANES), np.uint64(feature % LANES)
+    staying, moving = s.members[level], s.members[level + 1]
+    low, high = LOWEST_KEY, HIGHEST_KEY
+    start = stay = move = np.uint64(0)
+    for c in range(len(s.left)):
+        stop = np.uint64(s.edges[level, c + 1])
+        for i in range(start, stop):
+            member = staying[i]
+            key = s.keys[block, member, lane]
+            low = max(low, key if key <= cut else LOWEST_KEY)
+            high = min(high, HIGHEST_KEY if key <= cut else key)
+            staying[stay] = moving[move] = member
+            moves = np.uint64((key <= cut) == left_moves)
+            stay, move = stay + (np.uint64(1) - moves), move + moves
+        start, s.edges[level, c + 1], s.edges[level + 1, c + 1] = stop, stay, move
+
+    threshold, column = midway(low, high), tree.columns[feature]
+    staying, moving = s.tested[level], s.tested[level + 1]
+    stay = move = np.uint64(0)
+    for j in range(s.tested_count[level]):
+        row = staying[j]
+        staying[stay] = moving[move] = row
+        moves = np.uint64((table.keys[row, column] <= threshold) == left_moves)
+        stay, move = stay + (np.uint64(1) - moves), move + moves
+    s.tested_count[level], s.tested_count[level + 1] = stay, move
+
+
+@step
+def _predict(table: Table, tree: Growth, s: Small, level: int, size: int, majority: int) -> None:
+    for i in range(s.tested_count[level]):
+        row = s.tested[level, i]
+        if len(tree.votes):
+            vote(tree.votes, row, s.totals[level], size)
+        else:
+            tree.confusion[np.uint32(table.label[row // WORD]), np.uint32(majority)] += 1
