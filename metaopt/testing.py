@@ -82,21 +82,22 @@ def check_solver(solver: Any) -> None:
     """
     solver = make_solver(solver)
     faults: dict[str, str] = {}  # by kind, so that each is told once
-    refusals = []
+    refusals = []  # of the cases that stand for a kind of space
     for case in _CASES:
         before = _global_random_state()
         try:
             found = _faults(solver, case)
         except InputError as refusal:
             found = {}
-            refusals.append(refusal)
+            if case.must_move:
+                refusals.append(refusal)
         except SolverError as error:
             found = _explain(str(error), case)
         if _global_random_state() != before:
             found["random"] = f"It uses the global random state of numpy or random.\n  {_USE_RNG}"
         for kind, fault in found.items():
             faults.setdefault(kind, fault)
-    if len(refusals) == len(_CASES):
+    if len(refusals) == sum(case.must_move for case in _CASES):
         faults["refuses"] = f"It refuses every space: {refusals[0]}\n  Accept bits or reals."
     if faults:
         listed = "".join(f"\n- {fault}" for fault in faults.values())

@@ -1,5 +1,7 @@
 """Moves towards better points. Points lie in [-1, 1]."""
 
+import math
+
 import numpy as np
 
 
@@ -19,10 +21,9 @@ def velocity(
 
 def attract(x: np.ndarray, light: np.ndarray, absorption: float = 1.0) -> np.ndarray:
     """Fireflies drawn to one light: x + exp(-γρ²)·(light - x), ρ² the mean squared difference."""
-    gap = light - x
-    gap *= np.exp(np.vecdot(gap, gap, keepdims=True) * (-absorption / x.shape[1]))
-    gap += x
-    return gap
+    moved = x.copy()
+    _pull(moved, light, math.exp(-absorption / x.shape[1]))
+    return moved
 
 
 def attract_to_brighter(x: np.ndarray, fitness: np.ndarray, absorption: float = 1.0) -> np.ndarray:
@@ -30,11 +31,18 @@ def attract_to_brighter(x: np.ndarray, fitness: np.ndarray, absorption: float = 
     order = fitness.argsort(kind="stable")
     swarm, ranked = x[order], fitness[order]
     first_dimmer = ranked.searchsorted(ranked, side="right").tolist()
+    fading = math.exp(-absorption / x.shape[1])
     # A light moves only for brighter ones, which come later, so it shines from where it started.
     for light in reversed(range(len(x) - 1)):
-        dimmer = swarm[first_dimmer[light] :]
-        dimmer[:] = attract(dimmer, swarm[light], absorption)
+        _pull(swarm[first_dimmer[light] :], swarm[light], fading)
     return swarm[order.argsort()]
+
+
+def _pull(x: np.ndarray, light: np.ndarray, fading: float) -> None:
+    # In place and in few calls, since a swarm makes this step once for each of its agents.
+    gap = light - x
+    gap *= np.power(fading, np.vecdot(gap, gap))[:, None]
+    x += gap
 
 
 def encircle(x: np.ndarray, leaders: np.ndarray, a: float, rng: np.random.Generator) -> np.ndarray:

@@ -116,9 +116,13 @@ def benchmark_problem(
         raise unknown("test problem", name, BENCHMARKS)
     if dim is None:
         dim = 41 if name in _BINARY else 10
-    if not isinstance(dim, Integral) or dim < 2:
-        raise InputError(f"A test problem needs a whole dim of at least 2, not {dim!r}.")
-    # A stream apart from a search with the same seed, whose first point would be the optimum's.
+    for setting, value, least in (("dim", dim, 2), ("seed", seed, 0)):
+        if not isinstance(value, Integral) or value < least:
+            raise InputError(
+                f"The {setting} of a test problem must be a whole number of at least {least}, "
+                f"not {value!r}."
+            )
+    # A stream apart from a search with the same seed, whose points would echo the optimum.
     rng = np.random.default_rng(seed).spawn(1)[0]
     if name in _BINARY:
         score, share = _BINARY[name]
