@@ -1,7 +1,7 @@
 """Bagged trees and logistic regression."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -29,6 +29,8 @@ class BaggedTrees(MatrixClassifier):
     random_state: int | None = 0
     n_jobs: int = 1
 
+    _parameter_constraints: ClassVar = RandomForestClassifier._parameter_constraints
+
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         forest = RandomForestClassifier(max_features=None, **self.get_params())
         self.trees_ = forest.fit(X, y).estimators_
@@ -49,10 +51,13 @@ class Logistic(MatrixClassifier):
     class_weight: str | None = None
     categorical: Any = None
 
+    _parameter_constraints: ClassVar = LogisticRegression._parameter_constraints
+
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
         self.inputs_ = Inputs(self.categorical).fit(X, y)
         model = LogisticRegression(C=self.C, max_iter=self.max_iter, class_weight=self.class_weight)
         self.model_ = model.fit(self._rescaled(X), y)
+        self.n_iter_ = model.n_iter_
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         return self.model_.predict_proba(self._rescaled(X))

@@ -34,7 +34,7 @@ class Frontend:
         self.encoder_ = Encoder(one_hot=self.preparation.one_hot).fit(table)
         self.sources_ = self.encoder_.sources_
         self.categorical_ = self.encoder_.categorical_[self.sources_] & (not self.encoder_.one_hot)
-        self.notes_: tuple[str, ...] = getattr(self.extractor, "notes_", ())
+        self.notes_ = (*self.preparation.notes_, *getattr(self.extractor, "notes_", ()))
         return self.encoder_.transform(table), y
 
     def transform(self, frame: pd.DataFrame) -> np.ndarray:

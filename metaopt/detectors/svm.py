@@ -51,7 +51,7 @@ class SVM(MatrixClassifier):
     categorical: Any = None
     random_state: int | None = 0
 
-    _parameter_constraints: ClassVar = {
+    _parameter_constraints: ClassVar = SVC._parameter_constraints | {
         "kernel": [StrOptions({"linear", "poly", "rbf", "sigmoid"})],
         "gamma": [POSITIVE, StrOptions({"scale"})],
         "degree": [COUNT],
@@ -81,7 +81,7 @@ class SVM(MatrixClassifier):
         if machine.fit_status_:
             self.notes_ += (f"The SVM's solver stopped at {self.max_iter:,} iterations.",)
         self.vectors_, self.intercepts_ = machine.support_vectors_, machine.intercept_
-        self.coefficients_ = _pair_coefficients(machine)
+        self.coefficients_, self.n_iter_ = _pair_coefficients(machine), machine.n_iter_
         self.support_share_ = len(self.vectors_) / len(y)
 
     def _proba(self, X: np.ndarray) -> np.ndarray:

@@ -1,0 +1,56 @@
+"""Tuning by scikit-learn's successive halving over rows, as Mallampati and Hari (2023) do."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import FitFailedWarning
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.metrics import f1_score, make_scorer
+from sklearn.model_selection import HalvingRandomSearchCV
+
+from metaopt.core import InputError, SearchFailed
+from metaopt.data.splitting import folds
+from metaopt.detectors.detector import Detector
+from metaopt.problems.tuning import Tuning
+
+CANDIDATES = 27
+FOLDS = 5
+
+
+def halving_search(problem: Tuning, seed: int = 0) -> tuple[dict[str, Any], int]:
+    """The best settings among 27 drawn from a problem's space, and the number of fits."""
+    search = halving_rounds(problem, seed)
+    return search.best_params_["params"], sum(search.n_candidates_) * FOLDS
+
+
+def halving_rounds(problem: Tuning, seed: int = 0) -> HalvingRandomSearchCV:
+    """The finished search: each round keeps the best third by F1, and triples their rows."""
+    if problem.with_features:
+        raise InputError("The halving search tunes settings only. Leave out --with-features.")
+    space = problem.space
+    # Far more points than needed, so that a small grid still gives its 27 different candidates.
+    points = space.snap(np.random.default_rng(seed).random((20 * CANDIDATES, space.dim)))
+    drawn = space.values(space.points(list(dict.fromkeys(space.keys(points)))[:CANDIDATES]))
+    average = "binary" if len(problem.classes) == 2 else "macro"
+    search = HalvingRandomSearchCV(
+        Detector(
+            problem.detector, preprocess=problem.preprocess, extractor=problem.extractor, seed=seed
+        ),
+        {"params": [problem.params(candidate) for candidate in drawn]},
+        n_candidates=len(drawn),
+        factor=3,
+        min_resources="exhaust",
+        cv=folds(problem.X, problem.y, FOLDS, seed=seed, duplicates=problem.duplicates),
+        scoring=make_scorer(f1_score, average=average, zero_division=0),
+        refit=False,
+        # The few rows of a first round may hold one class only; that fold then favours nobody.
+        error_score=0,
+        return_train_score=False,
+        random_state=seed,
+    )
+    try:
+        with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
+            return search.fit(problem.X, problem.y)
+    except ValueError as error:
+        raise SearchFailed(f"The halving search failed. {str(error).strip()}") from error

@@ -1,0 +1,292 @@
+"""The tuning problem: a detector's hyperparameters, alone or together with its columns."""
+
+import math
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from metaopt.core import Evaluation, InputError, Problem, Space, Variable, parse_spec, unknown
+from metaopt.core.space import as_space
+from metaopt.detectors.catalogue import build_model
+from metaopt.detectors.frontend import Frontend
+from metaopt.detectors.network import Network
+from metaopt.detectors.svm import SVM
+from metaopt.problems.constraints import Bits
+from metaopt.problems.feature_selection import FeatureSelection
+from metaopt.problems.metrics import resolve_metric
+from metaopt.problems.tuning_fitness import FITNESSES, check_fitness
+from metaopt.problems.tuning_folds import Trial, TuningFold, epoch_ladder, sample_splits
+from metaopt.problems.tuning_spaces import built_in_space, useful_poolings
+
+# The name of the mask among a joint candidate's variables.
+MASK = "features"
+SEARCH_EPOCHS = 9
+SVM_WHILE_SEARCHING = {"max_rows": 5000, "max_iter": 100_000}
+_CONSTRAINTS = (
+    *("required", "banned", "min_features", "max_features", "n_features"),
+    *("groups", "costs", "starts"),
+)
+
+Candidate = Mapping[str, Any]
+
+
+class Tuning(Problem):
+    """Choose a detector's settings by its validation score.
+
+    The fitness is `FeatureSelection`'s, and without `with_features` the size in it is 1. Networks
+    train in stages, so that a search can stop the hopeless ones.
+
+    Parameters
+    ----------
+    X, y : array or frame, and labels
+        The training rows. The lowest label is the benign one.
+    detector : str or scikit-learn classifier
+        Settings in a spec, as in `"cnn(filters=16)"`, are fixed and leave a built-in space.
+    space : str, Space or dict of variables, optional
+        The name of a built-in space, or variables named after the detector's settings.
+    with_features : bool
+        Search the columns too, as the variable "features".
+    metric, size_weight, cv, seed, preprocess, duplicates, row_groups
+        As in `FeatureSelection`.
+    max_rows : int or None
+        A larger table is sampled by class.
+    fitness : str, optional
+        A paper's fitness in place of the usual one: "hhfa-cnn", "hh-svm" or "hhipso-svm".
+    extractor : transformer, optional
+        Turns the columns into components, as in `Detector`.
+    while_searching : dict, optional
+        Settings that hold during the search but not for the winner's refit. By default a network
+        trains for 9 epochs, and an SVM on 5,000 rows for 100,000 iterations at most.
+    **constraints
+        required, banned, min_features, max_features, n_features, groups, costs and starts, as in
+        `FeatureSelection`.
+
+    Attributes
+    ----------
+    X, y, folds
+        The sampled rows, their class codes, and the splits as positions among them.
+    notes : tuple of str
+        What a report should say, such as the rows used.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        detector: Any = "cnn",
+        space: str | Space | Mapping[str, Variable] | None = None,
+        *,
+        with_features: bool = False,
+        metric: str | Callable[[np.ndarray], float] = "balanced_accuracy",
+        size_weight: float = 0.01,
+        cv: Any = 0.2,
+        max_rows: int | None = 20_000,
+        seed: int | None = 0,
+        preprocess: Sequence[str] = (),
+        duplicates: str = "once",
+        row_groups: Any = None,
+        fitness: str | None = None,
+        extractor: Any = None,
+        while_searching: Mapping[str, Any] | None = None,
+        **constraints: Any,
+    ) -> None:
+        model = build_model(detector, while_searching)
+        if fitness is not None:
+            check_fitness(fitness, model)
+        _check_options(max_rows, with_features, extractor, constraints)
+        self.detector, self.with_features, self.fitness = detector, with_features, fitness
+        self.extractor, self.duplicates = extractor, duplicates
+        self._name, self._fixed = parse_spec(detector) if isinstance(detector, str) else ("", {})
+        settings, self._tidy_settings = self._settings_space(space, model)
+
+        selection = FeatureSelection(
+            *(X, y, model, metric, size_weight, cv, seed),
+            preprocess=preprocess,
+            duplicates=duplicates,
+            row_groups=row_groups,
+            **constraints,
+        )
+        self.seed, self.preprocess = selection.seed, selection.preprocess
+        self.metric, self.size_weight = metric, selection.size_weight
+        self.feature_names, self.classes = selection.feature_names, selection.classes
+        self._metric = resolve_metric(metric)
+        self._bits = Bits(self.feature_names, constraints.get("groups"), constraints.get("costs"))
+        rows, self.folds, counted = sample_splits(selection.folds, selection.y, max_rows, self.seed)
+        self.X, self.y = selection.X.iloc[rows].reset_index(drop=True), selection.y[rows]
+        self._folds = [
+            TuningFold.prepare(self.X, self.y, split, Frontend(preprocess, extractor, self.seed))
+            for split in self.folds
+        ]
+
+        self._is_network, self._is_svm = isinstance(model, Network), isinstance(model, SVM)
+        self.while_searching = self._shortcuts(settings) | dict(while_searching or {})
+        self._ladder = epoch_ladder(self._model({}).epochs) if self._is_network else [1]
+        if self._is_network:
+            self._folds = [fold.rescaled(model.sequential) for fold in self._folds]
+        self.stages = len(self._ladder)
+        # The user's estimator may hold the GIL or, as liblinear does, a global generator.
+        self.processes = self._is_network or not self._name
+
+        mask = {MASK: selection.space.variables["x"]} if with_features else {}
+        self.space = Space(settings | mask, self._tidy)
+        self.starts = [{MASK: start} for start in selection.starts]
+        objectives = ("error", *["support"] * self._is_svm, *["size"] * with_features)
+        self.objectives = objectives if len(objectives) > 1 else ("fitness",)
+        self.notes = self._notes(counted)
+        options = max_rows, fitness, extractor, self.while_searching
+        self._identity = f"{super().identity()} {selection.identity()} {options}"
+
+    def params(self, candidate: Candidate) -> dict[str, Any]:
+        """The settings of a candidate, for `Detector(detector, params)`."""
+        chosen = {name: _plain(value) for name, value in candidate.items() if name != MASK}
+        return self._fixed | chosen
+
+    def columns(self, candidate: Candidate) -> list[str]:
+        """The names of the columns that a candidate uses."""
+        chosen = self._chosen(candidate)
+        return [name for j, name in enumerate(self.feature_names) if chosen is None or chosen[j]]
+
+    def score_of(self, fitness: float, candidate: Candidate) -> float:
+        """The metric behind a candidate's fitness. Under a paper's fitness, it is trained again."""
+        if self.fitness is None and self.size_weight < 1:
+            error = (fitness - self.size_weight * self._size(candidate)) / (1 - self.size_weight)
+            return 1 - error
+        trials, _ = self._trials(candidate, self.stages - 1, None)
+        return float(self._metric(np.array([trial.confusion for trial in trials])).mean())
+
+    def untuned(self) -> Evaluation:
+        """The detector's defaults on all columns, under the same fitness."""
+        return self._attempt({})
+
+    def identity(self) -> str:
+        return self._identity
+
+    def advance(self, candidate: Any, stage: int, state: Any) -> tuple[Evaluation, Any]:
+        try:
+            trials, trainings = self._trials(candidate, stage, state and pickle.loads(state))
+        except InputError as error:
+            # A value that the detector refuses ends this candidate, not the search.
+            raise ValueError(str(error)) from None
+        # As bytes, so that the process that steers the search never has to import torch.
+        state = pickle.dumps(trainings) if stage < self.stages - 1 else None
+        return self._evaluation(trials, self._size(candidate)), state
+
+    def _trials(
+        self, candidate: Candidate, stage: int, trainings: list[Any] | None
+    ) -> tuple[Sequence[Trial], Sequence[Any]]:
+        folds = [fold.narrowed(self._chosen(candidate)) for fold in self._folds]
+        if not self._is_network:
+            return [fold.fit(self._model(candidate, fold.categorical)) for fold in folds], ()
+        network = self._model(candidate)
+        until = math.ceil(network.epochs * self._ladder[stage] / self._ladder[-1])
+        pairs = zip(folds, trainings or [None] * len(folds), strict=True)
+        trials, advanced = zip(*(fold.train(network, until, at) for fold, at in pairs), strict=True)
+        return trials, advanced
+
+    def _model(self, candidate: Candidate, categorical: np.ndarray | None = None) -> Any:
+        settings = self.params(candidate) | self.while_searching
+        return build_model(self.detector, settings, categorical=categorical, random_state=self.seed)
+
+    def _evaluation(self, trials: Sequence[Trial], size: float) -> Evaluation:
+        counts, complexity = map(np.array, zip(*trials, strict=True))
+        error = float(1 - self._metric(counts).mean())
+        fitness = (1 - self.size_weight) * error + self.size_weight * size
+        if self.fitness is not None:
+            fitness = float(FITNESSES[self.fitness].formula(counts, complexity).mean())
+        parts = {
+            "error": fitness if self.fitness == "hh-svm" else error,
+            "support": float(complexity.mean()),
+            "size": size,
+        }
+        return Evaluation(fitness, tuple(parts[name] for name in self.objectives if name in parts))
+
+    def _chosen(self, candidate: Candidate) -> np.ndarray | None:
+        """A bool for each source column, or None for all of them."""
+        if MASK not in candidate:
+            return None
+        return np.asarray(candidate[MASK], bool)[self._bits.of_column]
+
+    def _size(self, candidate: Candidate) -> float:
+        return float(self._bits.share(candidate[MASK])) if MASK in candidate else 1.0
+
+    def _settings_space(self, space: Any, model: Any) -> tuple[dict[str, Variable], Any]:
+        """The variables that are settings, and the user's function that tidies them."""
+        name = self._name or type(model).__name__
+        if space is None or isinstance(space, str):
+            variables, tidy = built_in_space(name, space, self._fixed), None
+        else:
+            space = as_space(space)
+            if not space.named:
+                raise InputError('Name each variable after a setting, as in {"C": Real(1, 10)}.')
+            variables, tidy = space.variables, space.tidy
+        if not variables and not self.with_features:
+            raise InputError(
+                f"{name} has no built-in settings left to tune. Give a space of them, or search "
+                "its features with --with-features."
+            )
+        known = model.get_params()
+        for setting in variables:
+            if setting not in known:
+                raise unknown(f"{name} setting", setting, known)
+        self._shapes_cnn = name == "cnn" and not isinstance(space, Space)
+        return variables, tidy
+
+    def _tidy(self, candidate: dict[str, Any]) -> Mapping[str, Any]:
+        mask = {MASK: candidate.pop(MASK)} if MASK in candidate else {}
+        if self._tidy_settings:
+            return {**self._tidy_settings(candidate), **mask}
+        if self._shapes_cnn and "pool_layers" in candidate:
+            chosen = self._chosen(mask)
+            width = max(
+                len(fold.sources) if chosen is None else int(chosen[fold.sources].sum())
+                for fold in self._folds
+            )
+            candidate["pool_layers"] = useful_poolings(self._fixed | candidate, width)
+        return candidate | mask
+
+    def _shortcuts(self, variables: Mapping[str, Variable]) -> dict[str, Any]:
+        """What makes a candidate cheaper than the final fit, where the user has not chosen."""
+        if not self._name:
+            return {}
+        shortcuts = {"epochs": SEARCH_EPOCHS} if self._is_network else {}
+        shortcuts |= SVM_WHILE_SEARCHING if self._is_svm else {}
+        return {
+            key: value for key, value in shortcuts.items() if key not in {*self._fixed, *variables}
+        }
+
+    def _notes(self, counted: int) -> tuple[str, ...]:
+        rows = f"a stratified sample of {len(self.y):,} of" if len(self.y) < counted else "all"
+        fitted, validated = map(len, self.folds[0])
+        how = f"{fitted:,} to fit on and {validated:,} to validate on"
+        if len(self.folds) > 1:
+            how = f"in {len(self.folds)} folds"
+        notes = [f"Tuned on {rows} {counted:,} training rows, {how}."]
+        if self.stages > 1:
+            notes.append(
+                f"Networks trained for up to {self._ladder[-1]} epochs in the search; the best "
+                f"third went on after epoch {' and '.join(map(str, self._ladder[:-1]))}."
+            )
+        if self._is_svm and (cap := self._model({}).max_rows) and cap < len(self._folds[0].y):
+            notes.append(f"Each SVM of the search was fitted on {cap:,} of those rows.")
+        return tuple(notes)
+
+
+def _check_options(
+    max_rows: Any, with_features: bool, extractor: Any, constraints: Mapping[str, Any]
+) -> None:
+    if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows >= 1):
+        raise InputError(f"max_rows must be a whole number from 1, or None, not {max_rows!r}.")
+    if with_features and extractor is not None:
+        raise InputError("An extractor mixes every column, so it cannot go with --with-features.")
+    for name, value in constraints.items():
+        if name not in _CONSTRAINTS:
+            raise unknown("option", name, _CONSTRAINTS)
+        if not with_features and value is not None and (isinstance(value, Integral) or len(value)):
+            raise InputError(f"{name} applies to a search of the features. Add --with-features.")
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
