@@ -61,7 +61,7 @@ def resolve_folds(
         raise InputError("cv holds no folds. Give at least one (train, validation) pair.")
     given = [_checked_pair(pair, len(frame)) for pair in pairs]
     repeats = Repeats(frame, labels, "keep")
-    if seen := sum(np.count_nonzero(repeats.seen(*pair)) for pair in given):
+    if seen := sum(int(repeats.seen(*pair).sum()) for pair in given):
         log.log(
             logging.INFO if duplicates == "keep" else logging.WARNING,
             "In the given folds, %s have the same features as a training row.",
@@ -144,7 +144,7 @@ def require_usable(fold: Fold, y: np.ndarray, classes: Sequence[Any], repeats: R
     train, held = fold
     if np.count_nonzero(np.bincount(y[train])) < 2:
         counts = np.bincount(y[repeats.rows])
-        lost = next(c for c in np.flatnonzero(counts) if c not in y[train[:1]])
+        lost = next(c for c in np.flatnonzero(counts).tolist() if c not in y[train[:1]])
         raise InputError(
             f"The split leaves no training row of class {str(classes[lost])!r}, which has "
             f"{counts[lost]:,} {'distinct ' if repeats.count_once else ''}"
@@ -188,7 +188,7 @@ def label_codes(y: Any, rows: int) -> tuple[np.ndarray, list[Any]]:
             f"y must hold one label for each of the {rows:,} rows, but its shape is {np.shape(y)}."
         )
     codes, classes = pd.factorize(np.asarray(y), sort=True)
-    if missing := np.count_nonzero(codes < 0):
+    if missing := int((codes < 0).sum()):
         raise InputError(f"{count_of(missing, rows)} have no label. Label them or remove them.")
     return codes, classes.tolist()
 

@@ -88,7 +88,8 @@ class ADASYN(_Balancer):
         rng = generator(self.random_state)
         parents, partners = self._pairs(frame, y, rng)
         steps = rng.random(len(parents))
-        grown, rows = self._copies(frame, np.where(steps < 0.5, parents, partners))
+        nearer = np.choose(steps < 0.5, [partners, parents])
+        grown, rows = self._copies(frame, nearer)
         blocks = (
             (positions, _interpolated(block, parents, partners, steps))
             for positions, block in number_blocks(grown)

@@ -34,15 +34,6 @@ _STEPS = {
     "adasyn": _Step("oversampling:ADASYN", "Makes rows of the smaller classes near their borders"),
 }
 STEPS = {name: step.description for name, step in _STEPS.items()}
-# What skops must trust to load a fitted Preparation, which keeps no sampler.
-SAVED_TYPES = (
-    "metaopt.data.preprocessing.Preparation",
-    *(
-        f"metaopt.data.{step.home.replace(':', '.')}"
-        for step in _STEPS.values()
-        if not step.home.startswith("oversampling")
-    ),
-)
 
 
 def make_step(name: str, seed: int | None = 0) -> Any:

@@ -83,8 +83,8 @@ class Repeats:
     """The rule for repeats, applied to one table.
 
     Rows with equal features and an equal class count once, and rows with equal features share a
-    side. But if most distinct feature rows occur with more than one class, how often each does
-    is the signal: then, as under `duplicates="keep"`, every row is an ordinary row.
+    side. But if most of the distinct rows have features that occur with more than one class, how
+    often each occurs is the signal: then, as under `duplicates="keep"`, every row is ordinary.
 
     Parameters
     ----------
@@ -105,7 +105,7 @@ class Repeats:
             raise unknown("rule for duplicates", duplicates, DUPLICATES)
         self._X, self._y, self._preference = X, y, preference
         self.are_signal = duplicates == "once" and (
-            2 * np.count_nonzero(self.classes_per_id > 1) > len(self.classes_per_id)
+            2 * self.classes_per_id[self.classes_per_id > 1].sum() > len(self.distinct)
         )
         self.count_once = duplicates == "once" and not self.are_signal
         self.rows = self.distinct if self.count_once else np.arange(len(y))

@@ -127,7 +127,7 @@ def _splits(
         repeats = Repeats(data.X, data.y, duplicates, np.where(times < 0, len(times), times))
         pairs = _periods(repeats.rows, times, parts)
         how = "the latest, by time" if parts < 1 else "the period after the training rows"
-        undated = np.count_nonzero(times[repeats.rows] < 0)
+        undated = int((times[repeats.rows] < 0).sum())
     else:
         strata = strata_of(data)
         repeats = Repeats(data.X, data.y, duplicates, _rarity(strata))
@@ -203,7 +203,7 @@ def _periods(rows: np.ndarray, times: np.ndarray, parts: float) -> list[Fold]:
 
 
 def _overlap_notes(seen: np.ndarray) -> list[str]:
-    counted = count_of(np.count_nonzero(seen), len(seen), "test rows")
+    counted = count_of(int(seen.sum()), len(seen), "test rows")
     return [f"{counted} have the same features as a training row."] if seen.any() else []
 
 

@@ -15,7 +15,7 @@ from metaopt.core.errors import InputError
 from metaopt.data import oversampling
 from metaopt.data.imputation import MLFIM, _logistic_fit
 from metaopt.data.oversampling import ADASYN, RandomOversampler
-from metaopt.data.preprocessing import SAVED_TYPES, STEPS, Preparation, make_step
+from metaopt.data.preprocessing import STEPS, Preparation, make_step
 from metaopt.data.sampling import apportion
 
 TRANSFORMERS = ["mlfim", "mean-impute", "amd-rs", "min-max", "standard"]
@@ -99,7 +99,9 @@ def test_a_fitted_chain_is_saved_without_pickle(messy):
     X, y = messy
     preparation = Preparation(list(STEPS), seed=0)
     preparation.fit_resample(X, y)
-    loaded = skops.io.loads(skops.io.dumps(preparation), trusted=list(SAVED_TYPES))
+    saved = skops.io.dumps(preparation)
+    ours = [t for t in skops.io.get_untrusted_types(data=saved) if t.startswith("metaopt.data.")]
+    loaded = skops.io.loads(saved, trusted=ours)
     pd.testing.assert_frame_equal(loaded.transform(X), preparation.transform(X))
 
 

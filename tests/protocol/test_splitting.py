@@ -110,6 +110,13 @@ def test_repeats_that_are_signal_stay(dataset):
     assert sum(len(valid) for _, valid in folds(X, y)) == 1000
 
 
+@pytest.mark.parametrize(("mixed", "counted"), [(4, 16), (5, 48)])
+def test_repeats_are_signal_once_most_distinct_rows_conflict(mixed, counted):
+    x = np.arange(48) % 12
+    y = (x % 2) ^ (np.arange(48) < mixed)  # 8 of 16 distinct rows conflict, or 10 of 17
+    assert sum(len(valid) for _, valid in folds(x[:, None], y)) == counted
+
+
 def test_each_attack_type_gets_its_share_and_a_lone_one_is_trained_on(dataset):
     counts = {"normal": 500, "dos": 400, "probe": 50, "r2l": 10, "u2r": 5, "spy": 1}
     types = np.repeat(list(counts), list(counts.values()))
