@@ -25,11 +25,12 @@ from metaopt.report.scores import (
     plot_score_against_size,
     plot_times,
 )
-from metaopt.report.sheets import COLUMN, PAGE, Sheet
+from metaopt.report.sheets import COLUMN, LETTER, PAGE, Sheet
 from metaopt.report.significance import paired_tests, rank_methods
-from metaopt.report.style import axes, plain
+from metaopt.report.style import GREY, axes, plain
 from metaopt.report.words import capital, title
 from metaopt.study.results import Study
+from metaopt.study.statistics import BETTER, WORSE
 
 ROW = 0.17
 """Inches for each named row of a figure."""
@@ -61,6 +62,9 @@ def convergence_sheet(scopes: Sequence[Scope]) -> Sheet:
                 ax.tick_params(axis="y", which="both", labelleft=False)
             if len(scopes) > 1 or scope.info.get("synthetic"):
                 row[0].set_title(plain(dataset_title(scope)), loc="left")
+            if (runs := scope.runs.groupby("method").size().max()) > 1:
+                note = f"Median and quartiles of {runs} runs"
+                row[-1].set_title(note, loc="right", fontsize="small", color=GREY)
 
     caption = (
         f"Best fitness so far, by {' and by '.join(xs)}: the median over the runs, in a band "
@@ -154,7 +158,7 @@ def feature_items(scope: Scope) -> Iterator[Item]:
             "How often each method chose each feature. Methods that take every column, as "
             "extractors do, are left out.",
             _on_one_axes(plot_chosen_features, scope.study, dataset=scope.dataset),
-            **_grid_size(*frequency.shape),
+            **_grid_size(frequency),
         )
     yield Table(
         "stability",
@@ -197,9 +201,7 @@ def detector_items(scope: Scope, reference: str) -> Iterator[Item]:
     types = tables.type_recall(scope)
     if len(types) > 1:
         caption = "Median recall for each attack type."
-        yield sheet(
-            "attack-types", caption, plot_type_recall, **_grid_size(*types.iloc[:, 2:].shape)
-        )
+        yield sheet("attack-types", caption, plot_type_recall, **_grid_size(types.iloc[:, 2:]))
     if repeated:
         yield _significance(scope, scope.metric, reference)
         caption = f"Every test figure: the median over the runs. {_INTERVAL}"
@@ -230,12 +232,14 @@ def _confusion_sheets(scope: Scope) -> Iterator[Sheet]:
 
 def _significance(scope: Scope, figure: str, reference: str) -> Table:
     words = "fitness" if figure == "fitness" else f"test {title(figure)}"
+    tests = paired_tests(scope, figure, reference)
+    named = {outcome: f"{reference} is {outcome}" for outcome in (BETTER, WORSE)}
     return Table(
         "significance-fitness" if figure == "fitness" else "significance-test",
         f"{capital(words)} of {reference} against each other method: paired Wilcoxon tests with "
-        f"Holm's correction. Wins, effect sizes and the outcome speak for {reference}. The "
+        f"Holm's correction. Wins and effect sizes speak for {reference}. The "
         f"difference is the median of its value minus the other's. {_INTERVAL}",
-        paired_tests(scope, figure, reference),
+        tests.replace({"outcome": named}),
     )
 
 
@@ -253,9 +257,13 @@ def _rows_height(runs: pd.DataFrame) -> float:
     return max(0.55 + ROW * runs["method"].nunique(), 1.3)
 
 
-def _grid_size(rows: int, columns: int) -> dict[str, float]:
-    height = max(1.0 + 0.125 * min(rows, MOST_ROWS), 2.6)
-    return {"width": COLUMN if columns <= 8 else PAGE, "height": height}
+def _grid_size(shares: pd.DataFrame) -> dict[str, float]:
+    """Room for a heat map's cells, the names on two sides of them, and its colour bar."""
+    rows = shares.index[:MOST_ROWS]
+    left, below = (LETTER * min(max(map(len, names)), 30) for names in (rows, shares.columns))
+    width = 1.0 + left + 0.12 * len(shares.columns)
+    height = 0.35 + below + max(0.125 * len(rows), 1.6)
+    return {"width": COLUMN if width <= COLUMN else PAGE, "height": height}
 
 
 def _with_index(table: pd.DataFrame, name: str) -> pd.DataFrame:

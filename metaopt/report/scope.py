@@ -36,6 +36,7 @@ class Scope:
         """Every row of the data set, failed runs and other detectors included."""
         self.detectors = self.rows["detector"].dropna().unique().tolist()
         self.detector = _one_of("detector", detector, self.detectors)
+        self._curves: dict[tuple[str, str], dict[str, list[Curve]]] = {}
 
     @cached_property
     def counted(self) -> pd.DataFrame:
@@ -115,7 +116,9 @@ class Scope:
 
     def curves(self, x: str, y: str = "best") -> dict[str, list[Curve]]:
         """The runs of each search, in the study's order of methods."""
-        curves = method_curves(self._traces, x, y)
+        if (x, y) not in self._curves:
+            self._curves[x, y] = method_curves(self._traces, x, y)
+        curves = self._curves[x, y]
         return {method: curves[method] for method in self.runs["method"] if method in curves}
 
     @cached_property

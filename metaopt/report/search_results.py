@@ -35,7 +35,8 @@ def study_of_results(
             key = {"dataset": name, "method": method, "seed": result.seed if by_seed else index}
             rows.append(key | _facts(result))
             traces.append(result.trace.assign(**key, diversity=_diversity(result)))
-    return Study(pd.DataFrame(rows), pd.concat(traces, ignore_index=True), settings={"name": name})
+    datasets: dict[str, dict[str, object]] = {name: {"features": []}}
+    return Study(pd.DataFrame(rows), pd.concat(traces, ignore_index=True), datasets)
 
 
 def _facts(result: Result) -> dict[str, object]:

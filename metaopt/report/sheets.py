@@ -16,7 +16,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 COLUMN, PAGE = 3.5, 7.16
 """Inches across one column, and across two."""
 DPI = 300
-LEGEND_ROW, LEGEND_LETTER, LEGEND_SAMPLE = 0.135, 0.056, 0.44
+LETTER, LEGEND_ROW, LEGEND_SAMPLE = 0.056, 0.135, 0.44
 
 _PAPER = {
     "font.size": 8,
@@ -95,7 +95,7 @@ def _move_legends_below(figure: Figure, panels: Sequence[Axes]) -> None:
     if not entries:
         return
     width, height = figure.get_size_inches()
-    fitting = max(1, int(width / (LEGEND_SAMPLE + LEGEND_LETTER * max(map(len, entries)))))
+    fitting = max(1, int(width / (LEGEND_SAMPLE + LETTER * max(map(len, entries)))))
     rows = -(-len(entries) // fitting)
     figure.set_size_inches(width, height + 0.1 + LEGEND_ROW * rows)
     figure.legend(

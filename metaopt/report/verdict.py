@@ -153,8 +153,9 @@ def _differences(scope: Scope, reference: str) -> Iterator[str]:
     if (table["runs"] < statistics.runs_needed(len(table))).all():
         ties = table["method"][table["outcome"] == statistics.ALL_TIES]
         yield (
-            f"Too few runs to show that any difference is real: {counted(table['runs'].max(), 'run')}, "
-            f"where a test of {counted(len(table), 'comparison')} needs "
+            "Too few runs to show that any difference is real: "
+            f"{counted(table['runs'].max(), 'run')}, where a test of "
+            f"{counted(len(table), 'comparison')} needs "
             f"{statistics.runs_needed(len(table))} or more."
             + (f" {reference} ties with {listed(ties)} in every run." if len(ties) else "")
         )

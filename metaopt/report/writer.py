@@ -8,12 +8,12 @@ from metaopt.report.contents import Item, Table
 from metaopt.report.folder import replace_file, replace_report, slugs
 from metaopt.report.formats import readable, to_csv, to_latex, to_markdown
 from metaopt.report.page import Chapter, Section, ShownFigure, ShownTable, render_page
-from metaopt.report.scope import Scope, dataset_scopes
+from metaopt.report.scope import TEST_FIGURES, Scope, dataset_scopes
 from metaopt.report.sheets import FORMATS, Sheet, render
 from metaopt.report.significance import reference_method
 from metaopt.report.tables import every_run, summary_table
 from metaopt.report.verdict import dataset_verdicts, overall_verdicts
-from metaopt.study.results import METRICS, Study
+from metaopt.study.results import Study
 
 
 def write_report(study: Study, folder: str | Path, reference: str | None = None) -> Path:
@@ -96,7 +96,7 @@ class _Report:
         self.files["summary.csv"] = _encoded(to_csv(table))
         varying = [name for name in ("dataset", "detector") if table[name].nunique() > 1]
         keys = [name for name in ("dataset", "method", "detector") if name in [*varying, "method"]]
-        on_test = [name for name in (*METRICS, "recall_seen", "recall_unseen") if name in table]
+        on_test = [name for name in TEST_FIGURES if name in table]
         others = table.columns.drop(["dataset", "method", "detector", *on_test])
         items = [Table("summary", "Medians over the runs.", table[[*keys, *others]])]
         if on_test:
