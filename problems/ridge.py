@@ -1,0 +1,79 @@
+"""The `linear` wrapper model."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import gen_batches
+
+from metaopt.detectors.twins import RIDGE_PENALTY, RidgeTwin
+from metaopt.filters.reducer import one_thread
+from metaopt.kernels.blocks import class_moments
+from metaopt.kernels.ridge import Normal, ridge_confusion
+from metaopt.problems.additive import Arranged, fixed_order
+from metaopt.problems.models import Fold, FoldModel
+
+# The equations of this many numeric columns and categories take 134 MB.
+MOST_UNKNOWNS = 4096
+_BATCH_CELLS = 2**20
+
+
+class Ridge(FoldModel):
+    """`RidgeTwin`, with the normal equations of all columns summed once.
+
+    A mask's equations are a part of those. A mask with a column that has no room among the
+    `MOST_UNKNOWNS` is fitted by the twin itself.
+    """
+
+    def __init__(self, fold: Fold) -> None:
+        self._fold = fold
+        self._left_out = np.arange(fold.width)
+        if np.count_nonzero(~fold.categorical) > MOST_UNKNOWNS:
+            return
+        data = Arranged(fold, MOST_UNKNOWNS)
+        self._left_out = data.left_out
+        self.piece = 1 if len(data.left_out) else 8
+        (mean,), (variance,) = class_moments(data.numbers, data.sizes.sum(keepdims=True))
+        scale = 1 / np.sqrt(variance)
+        with one_thread():
+            system = _normal_equations(data, mean, scale)
+        self._blocks, self._model = data.blocks, Normal(system, data.starts, mean, scale)
+
+    def confusions(self, masks: np.ndarray) -> np.ndarray:
+        confusions = np.zeros((len(masks), self._fold.classes, self._fold.classes), np.int64)
+        for place, mask in enumerate(np.array(masks, bool, order="C")):
+            if len(self._left_out) and mask[self._left_out].any():
+                np.add.at(confusions[place], (self._fold.y_valid, self._refit(mask)), 1)
+            else:
+                ridge_confusion(mask, self._blocks, self._model, confusions[place])
+        return confusions
+
+    def _refit(self, mask: np.ndarray) -> np.ndarray:
+        fold = self._fold
+        columns = [fold.column(j) for j in np.flatnonzero(mask).tolist()]
+        train, valid = (np.array(side) for side in zip(*columns, strict=True))
+        order = fixed_order(fold.y_train, [train])
+        with one_thread():
+            twin = RidgeTwin(fold.categorical[mask]).fit(train.T[order], fold.y_train[order])
+            return twin.predict(valid.T)
+
+
+def _normal_equations(data: Arranged, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """`[X'X + penalty | X'Y]` for X = (indicators, standardised numbers, 1) and Y = ±1 by class."""
+    levels, classes = data.starts[-1], len(data.sizes)
+    unknowns = levels + len(mean) + 1
+    system = np.zeros((unknowns, unknowns + classes))
+    for rows in gen_batches(len(data.labels), max(1024, _BATCH_CELLS // (len(mean) + classes))):
+        labels, codes = data.labels[rows], data.codes[:, rows]
+        dense = np.ones((len(mean) + 1 + classes, len(labels)))
+        dense[: len(mean)] = (data.numbers[:, rows] - mean[:, None]) * scale[:, None]
+        dense[-classes:] = np.where(labels == np.arange(classes)[:, None], 1, -1)
+        system[levels:, levels:] += (dense @ dense.T)[:-classes]
+        if levels:
+            entries = np.ones(codes.size), codes.T.ravel(), np.arange(len(labels) + 1) * len(codes)
+            indicators = sparse.csr_array(entries, shape=(len(labels), levels))
+            system[:levels, levels:] += indicators.T @ dense.T
+            pairs = (indicators.T @ indicators).tocoo()
+            system[pairs.coords] += pairs.data
+    system[levels:, :levels] = system[:levels, levels:unknowns].T
+    penalised = np.arange(unknowns - 1)
+    system[penalised, penalised] += RIDGE_PENALTY
+    return system
