@@ -11,19 +11,16 @@ from metaopt.core.errors import InputError
 from metaopt.data import limits
 from metaopt.data.column import Kind
 from metaopt.data.dataset import Dataset
+from metaopt.data.formats import FRAME
 from metaopt.data.known import Description
-from metaopt.data.labels import (
-    BENIGN,
-    Labelling,
+from metaopt.data.label_search import (
     choose_benign,
     choose_label,
-    encode,
-    fold,
     is_label_name,
     label_columns,
     no_label,
-    read_labels,
 )
+from metaopt.data.labels import BENIGN, Labelling, encode, fold, read_labels
 from metaopt.data.names import key, listing, resolve
 from metaopt.data.roles import SECOND_LABEL, TIMESTAMP, LabelCopies, apparent_role, named_role
 from metaopt.data.table import Table
@@ -44,7 +41,7 @@ class Choices:
 
     def verbatim(self, name: str, known: Description) -> bool:
         """Whether a column's cells stay as written, even if they look like numbers."""
-        texts = [self.label or "", *self.categorical, *known.categorical]
+        texts = [self.label or "label", "class", *self.categorical, *known.categorical]
         return key(name) in map(key, texts) or bool(named_role(name, known))
 
     def resolved(self, table: Table) -> "Choices":
@@ -64,7 +61,8 @@ class Choices:
 def assemble(table: Table, choices: Choices, file_labels: pd.Categorical | None) -> Dataset:
     """The training data. `file_labels` labels the rows where whole files were labelled."""
     choices = choices.resolved(table)
-    candidates = label_columns(table, [*choices.keep, *choices.drop])
+    settled = choices.label is not None or file_labels is not None
+    candidates = label_columns(table, [*choices.keep, *choices.drop], weak=not settled)
     labelling, labels = None, file_labels
     if file_labels is not None:
         labelling = Labelling(choices.task, None, [BENIGN])
@@ -104,7 +102,9 @@ def finish(table: Table, data: Dataset, remarks: Sequence[str] = ()) -> Dataset:
     time = read_time(identifiers[stamps], table.known, table.reading.notes)
     files = [PurePath(name).name for name in table.sources]
     joined = [f"Files joined by column name: {len(files):,} ({listing(files)})."]
-    name = files[0] if len(files) == 1 else f"{len(files):,} files"
+    name = files[0].replace(FRAME, "table") if len(files) == 1 else f"{len(files):,} files"
+    if table.known.rows[1:] == [table.length] and "train" in name.lower():
+        remarks = [*remarks, f"By its length, {name} is the publisher's test file, misnamed."]
     return replace(
         data,
         identifiers=identifiers,
@@ -139,7 +139,8 @@ def labelled_rows(table: Table, label: str) -> pd.Categorical:
     if len(rows) < len(labels):
         table.reading.notes["Rows without a label dropped"] += len(labels) - len(rows)
         table.restrict(rows)
-    return labels[rows]
+        return labels[rows]
+    return labels
 
 
 def classify(
@@ -255,8 +256,8 @@ def _remarks(table: Table, labelling: Labelling, labels: pd.Categorical) -> list
             f"The label is {labelling.label!r}. None of its classes is known to be benign, so "
             "they are kept as they are; name one with --benign."
         ]
-    is_benign = labelling.benign_rows(labels)
-    benign, attacks = labels[is_benign].unique(), map(fold, labels[~is_benign].unique())
+    is_benign = labelling.benign_rows(pd.Categorical(labels.categories, labels.categories))
+    benign, attacks = labels.categories[is_benign], map(fold, labels.categories[~is_benign])
     remark = f"benign is {listing(benign)}" if len(benign) else "no row is benign"
     caveats = [table.known.caveats[name] for name in attacks if name in table.known.caveats]
     return [f"The label is {labelling.label!r}; {remark}.", *caveats]

@@ -110,7 +110,10 @@ class Column:
     def as_read(self) -> pd.Series:
         """The cells without any judgement of their kind, for a column that is set aside."""
         if self.is_text:
-            return pd.Series(pc.utf8_trim_whitespace(self.text()), dtype="str")
+            text = self.text()
+            # Exporters pad every cell or none, and trimming a long column is slow.
+            padded = matches(text[:1000].combine_chunks(), r"^\s|\s$").any()
+            return pd.Series(pc.utf8_trim_whitespace(text) if padded else text, dtype="str")
         return pd.Series(whole_if_possible(self.floats().copy()), copy=False)
 
     def read(self, kind: Kind | None, notes: Counter[str]) -> np.ndarray | pd.Categorical:
@@ -130,6 +133,7 @@ class Column:
             pc.is_in(words, pa.array(_TRUTH)).false_count == 0
             and np.isin(values[is_value], (0, 1)).all()
         ):
+            is_value |= is_word
             values[is_word] = [_TRUTH[word] for word in words.to_pylist()]
             is_word[:] = False
         if kind is None and not _mostly_numbers(texts, counts, is_value, is_word):
@@ -152,7 +156,8 @@ class Column:
             )
         names = [canonical(spell(text)) for text in texts.to_pylist()]
         kept = pd.Index(sorted(set(names).difference(_NO_CATEGORY)), dtype="str")
-        return pd.Categorical.from_codes(kept.get_indexer(names)[codes], kept)
+        merged = kept.get_indexer(names).astype(np.min_scalar_type(-1 - len(kept)))
+        return pd.Categorical.from_codes(merged[codes], kept, validate=False)
 
     def where(self, row: int) -> str:
         row = row if self.rows is None else int(self.rows[row])
@@ -178,9 +183,11 @@ def _mostly_numbers(
 ) -> bool:
     """Whether a column is one of numbers, so that any word in it is a mistake."""
     if not is_word.any():
+        if not is_value.any():
+            return set(texts.to_pylist()) <= set(_NO_CATEGORY)
         # A few values that all end in a letter are names: 3G, 4G, 5G.
         lettered = matches(texts, r"^[0-9]+[A-Za-z]$")
-        return len(texts) > _FEW_VALUES or not is_value.any() or not lettered[is_value].all()
+        return len(texts) > _FEW_VALUES or not lettered[is_value].all()
     cells, words = counts[is_value | is_word].sum(), counts[is_word].sum()
     # A few values, with words common among them, are levels: 2, 4, more.
     if len(texts) <= min(_FEW_VALUES, cells / 5) and words >= max(5, cells / 5):

@@ -2,11 +2,12 @@
 
 import csv
 import io
+import os
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
-from typing import IO
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -14,143 +15,144 @@ import pyarrow.csv
 
 from metaopt.core.errors import InputError
 from metaopt.data import limits
-from metaopt.data.blocks import (
-    EMPTY_ROWS,
-    HEAD_ROWS,
-    REPEATED_HEADERS,
-    Block,
-    Reading,
-    find_header,
-    usual_width,
-)
-from metaopt.data.names import column_names, key
-from metaopt.data.numbers import decimal_mark
+from metaopt.data.blocks import EMPTY_ROWS, REPEATED_HEADERS, Block, Reading
+from metaopt.data.layout import Layout, find_layout
+from metaopt.data.names import key
+from metaopt.data.numbers import MISSING
 
-BLOCK_CHARACTERS = 2**23
-# The comma comes last and so loses ties, since it is also a decimal mark.
-_SEPARATORS = "\t;|,"
+BLOCK_BYTES = 2**22
 _NOT_DATA = "Comment and summary lines skipped"
 
 
-def read_delimited(source: str, text: IO[str], reading: Reading) -> Iterator[Block]:
-    """The rows of a delimited file, a few megabytes at a time, with every cell as text."""
+def read_delimited(source: str, read: Callable[[int], bytes], reading: Reading) -> Iterator[Block]:
+    """The rows of a delimited file, a block at a time. `read` gives its bytes as UTF-8."""
     # The csv module's own limit, 128 KiB a cell, is below the payloads in some data sets.
-    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_CHARACTERS))
-    run = _read_lines(source, text, BLOCK_CHARACTERS)
-    parser, start = _Parser.from_head(source, run, reading)
-    run = run.split("\n", start)[-1] if run.count("\n") >= start else ""
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
+    lines = _Lines(source, read)
+    head = lines.take(2**21).splitlines(keepends=True)
+    layout = find_layout(source, head, reading)
+    parser = _Parser(source, layout, reading)
     # Each block costs a little for every column, so a wide table gets larger ones.
-    size = max(BLOCK_CHARACTERS, len(parser.names) << 13)
-    run = run or _read_lines(source, text, size)
-    while run:
-        yield parser.parse(run)
-        run = _read_lines(source, text, size)
+    size = min(max(BLOCK_BYTES, len(layout.names) << 12), 2**27)
+    runs = chain([b"".join(head[layout.start :])], iter(lambda: lines.take(size), b""))
+    workers = min(4, os.cpu_count() or 1)
+    pending: deque[Future[_Attempt]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        for run in filter(None, runs):
+            pending.append(pool.submit(parser.attempt, run))
+            if len(pending) > workers:
+                yield parser.finish(*pending.popleft().result())
+        for attempt in pending:
+            yield parser.finish(*attempt.result())
 
 
-def _read_lines(source: str, text: IO[str], size: int) -> str:
-    """About `size` characters, up to a line end that is outside quotes."""
-    parts = [text.read(size), text.readline(limits.LINE_CHARACTERS)]
-    if len(parts[1]) == limits.LINE_CHARACTERS:
-        raise InputError(
-            f"{source} has a line longer than the limit of {limits.LINE_CHARACTERS:,} characters."
-        )
-    quotes = sum(part.count('"') for part in parts if '"' in part)
-    # A lone quote in an unquoted cell never closes, so the search for its pair is bounded.
-    while quotes % 2 and len(parts) < 1000 and (line := text.readline(2**16)):
-        parts.append(line)
-        quotes += line.count('"')
-    if not parts[-1].endswith("\n"):
-        parts.append(text.readline(limits.LINE_CHARACTERS))
-    return "".join(parts)
+class _Lines:
+    """Cuts a stream at line ends that are outside quotes."""
+
+    def __init__(self, source: str, read: Callable[[int], bytes]) -> None:
+        self._source, self._read, self._rest = source, read, b""
+
+    def take(self, size: int) -> bytes:
+        while more := self._read(size):
+            # A carriage return in last place may have its line feed still to come.
+            cut = more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1
+            if cut:
+                run, self._rest = b"".join([self._rest, memoryview(more)[:cut]]), more[cut:]
+                cut = _outside_quotes(run)
+                self._rest = run[cut:] + self._rest
+                return run[:cut]
+            self._rest += more
+            limits.check_line(self._source, len(self._rest))
+        run, self._rest = self._rest, b""
+        return run
 
 
-def _given_separator(separator: str) -> str:
-    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator.lower(), separator)
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise InputError(f"--separator is one ASCII character or 'tab', not {separator!r}.")
-    return separator
+def _outside_quotes(run: bytes) -> int:
+    """The end of the last line that leaves no quote open."""
+    cut, quotes = len(run), run.count(b'"') if b'"' in run else 0
+    # A lone quote in an unquoted cell never closes, so the search is bounded.
+    for _ in range(1000):
+        if quotes % 2 == 0:
+            return cut or len(run)
+        previous = run.rfind(b"\n", 0, cut - 1) + 1
+        cut, quotes = previous, quotes - run.count(b'"', previous, cut)
+    return len(run)
 
 
-@dataclass
+_Attempt = tuple[bytes, int, int, pa.Table | None]
+
+
 class _Parser:
-    source: str
-    names: list[str]
-    separator: str
-    decimal: str | None
-    reading: Reading
-    lines_read: int
-    zeek: bool = False
-    summary_lines_left: int = 0
+    """Parses runs of lines: `attempt` on any thread, then `finish` in the file's order."""
 
-    @classmethod
-    def from_head(cls, source: str, run: str, reading: Reading) -> tuple["_Parser", int]:
-        """The parser for a file that starts with `run`, and the number of lines above its data."""
-        lines = run.split("\n", HEAD_ROWS)
-        lines = lines[: max(20, min(HEAD_ROWS, 2**18 // (1 + max(map(len, lines[:10])))))]
-        for at, line in enumerate(lines[:10]):
-            if line.startswith("#fields\t"):
-                names = column_names(line.split("\t")[1:])
-                return cls(source, names, "\t", ".", reading, at + 1, zeek=True), at + 1
+    def __init__(self, source: str, layout: Layout, reading: Reading) -> None:
+        self.source, self.layout, self.reading = source, layout, reading
+        self.numeric = layout.numeric
+        self.lines_read = layout.start
+        self.summary_lines_left = 0
 
-        def split(separator: str) -> tuple[list[list[str]], list[int]]:
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            found = [(row, reader.line_num) for row in reader]
-            return [row for row, _ in found], [0, *(end for _, end in found)]
+    def attempt(self, run: bytes) -> _Attempt:
+        """The run as valid UTF-8, its bad bytes, its lines, and its table if each is a row."""
+        run, replaced = _valid_utf8(run)
+        if b'"' in run and b' "' in run:
+            separator = self.layout.separator.encode()
+            run = re.sub(re.escape(separator) + b' +"', lambda _: separator + b'"', run)
+        count = int(np.count_nonzero(np.frombuffer(run, np.uint8) == 10)) + (run[-1] != 10)
+        table = self._table(run)
+        return run, replaced, count, table if table is not None and len(table) == count else None
 
-        choices = _given_separator(reading.separator) if reading.separator else _SEPARATORS
-        separator = max(choices, key=lambda each: usual_width(split(each)[0])[0])
-        rows, ends = split(separator)
-        names, above = find_header(source, rows, reading.notes)
-        decimal = reading.decimal or decimal_mark(cell for row in rows[above:] for cell in row)
-        return cls(source, names, separator, decimal, reading, ends[above]), ends[above]
-
-    def parse(self, run: str) -> Block:
-        if "\ufffd" in run:
-            self.reading.notes["Unreadable characters (see --encoding)"] += run.count("\ufffd")
-        if '"' in run:
-            run = re.sub(rf'{re.escape(self.separator)} +"', f'{self.separator}"', run)
-        unterminated = not run.endswith("\n")
-        count = run.count("\n") + unterminated
-        lines = np.arange(count) + self.lines_read + 1
-        try:
-            table = self._table(run)
-        except pa.ArrowInvalid:
-            table = None
-        if table is None or len(table) != count:
-            rows, lines = self._rows_only(run)
+    def finish(self, run: bytes, replaced: int, count: int, table: pa.Table | None) -> Block:
+        self.reading.notes["Bytes that are not UTF-8, replaced (see --encoding)"] += replaced
+        numbers = np.arange(count) + self.lines_read + 1
+        if table is None or self.summary_lines_left:
+            lines = io.StringIO(run.decode(), newline=None).readlines()
+            count = len(lines)
+            rows, numbers = self._rows_only(lines)
             table = self._table(rows)
         self.lines_read += count
+        if table is None:
+            raise InputError(f"{self.source} is not a table, somewhere by line {self.lines_read}.")
         cells = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]
-        columns = dict(zip(self.names, cells, strict=True))
-        return Block(self.source, columns, lines, self.decimal, unterminated)
+        columns = dict(zip(self.layout.names, cells, strict=True))
+        return Block(self.source, columns, numbers, self.layout.decimal, run[-1] not in b"\r\n")
 
-    def _table(self, run: str) -> pa.Table:
-        data = (run or "\n").encode()
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(
-                column_names=self.names, use_threads=False, block_size=len(data) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.separator, quote_char=not self.zeek and '"', newlines_in_values=True
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self.names, pa.string()),
-                null_values=["", "-", "(empty)"] if self.zeek else [""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
+    def _table(self, run: bytes, typed: bool = True) -> pa.Table | None:
+        """The rows, or None if one is ragged. All is text if a number fails to parse."""
+        numeric = self.numeric if typed else frozenset()
+        layout, number, text = self.layout, pa.float64(), pa.string()
+        try:
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(run or b"\n"),
+                pyarrow.csv.ReadOptions(
+                    column_names=layout.names, use_threads=False, block_size=len(run) + 2
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=layout.separator,
+                    quote_char=not layout.zeek and '"',
+                    newlines_in_values=not layout.zeek and b'"' in run,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types={n: number if n in numeric else text for n in layout.names},
+                    null_values=["", "-", "(empty)"] if layout.zeek else MISSING,
+                    strings_can_be_null=layout.zeek,
+                    decimal_point=layout.decimal or ".",
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            # Reading that column as text from here on saves parsing every block twice.
+            if failed := re.match(r"In CSV column #(\d+)", str(error)):
+                self.numeric = self.numeric - {layout.names[int(failed[1])]}
+            return self._table(run, typed=False) if typed else None
 
-    def _rows_only(self, run: str) -> tuple[str, np.ndarray]:
+    def _rows_only(self, lines: list[str]) -> tuple[bytes, np.ndarray]:
         """The lines that are rows, and their numbers. Any other is counted, or is an error."""
-        lines = io.StringIO(run, newline="\n").readlines()
-        quoting = csv.QUOTE_NONE if self.zeek else csv.QUOTE_MINIMAL
-        reader = csv.reader(lines, delimiter=self.separator, quoting=quoting, strict=True)
+        quoting = csv.QUOTE_NONE if self.layout.zeek else csv.QUOTE_MINIMAL
+        reader = csv.reader(lines, delimiter=self.layout.separator, quoting=quoting, strict=True)
         kept, numbers, start = [], [], 0
         try:
             for row in reader:
-                if len(row) == len(self.names) and not self.summary_lines_left:
+                if len(row) == len(self.layout.names) and not self.summary_lines_left:
                     kept += lines[start : reader.line_num]
                     numbers.append(self.lines_read + start + 1)
                 elif reason := self._reason_to_skip(row):
@@ -164,7 +166,7 @@ class _Parser:
                 f"{self.source}, line {self.lines_read + start + 1}: a quotation mark is not "
                 "closed where its cell ends. The file is truncated or damaged there."
             ) from error
-        return "".join(kept), np.array(numbers, np.intp)
+        return "".join(kept).encode(), np.array(numbers, np.intp)
 
     def _reason_to_skip(self, row: list[str]) -> str | None:
         cells = [cell.strip() for cell in row if cell.strip(" \t\x1a")]
@@ -175,21 +177,31 @@ class _Parser:
         if self.summary_lines_left:
             self.summary_lines_left -= 1
             return _NOT_DATA
-        if cells[0].startswith(("#", "```", "Summary:")):
+        if cells[0].startswith(("#", "```", "Summary:", "No matching flows")):
             return _NOT_DATA
-        if list(map(key, cells)) == list(map(key, self.names[: len(cells)])):
-            return REPEATED_HEADERS
-        return None
+        named = [key(name) for name in self.layout.names if not name.startswith("Unnamed: ")]
+        return REPEATED_HEADERS if list(map(key, cells)) == named else None
 
     def _ragged(self, width: int, line: int, last: bool) -> InputError:
-        if last and width < len(self.names):
+        if last and width < len(self.layout.names):
             advice = "The file looks truncated: download or copy it again, or remove that line."
         else:
             advice = (
-                f"Mend that row, or check that this is a table separated by {self.separator!r} "
-                "(see --separator)."
+                "Mend that row, or check that this is a table separated by "
+                f"{self.layout.separator!r} (see --separator)."
             )
         return InputError(
             f"{self.source}, line {line}: the row has {width:,} cells, but the table has "
-            f"{len(self.names):,} columns. {advice}"
+            f"{len(self.layout.names):,} columns. {advice}"
         )
+
+
+def _valid_utf8(run: bytes) -> tuple[bytes, int]:
+    """The bytes with U+FFFD for those that are not UTF-8, and how many those were."""
+    try:
+        if not run.isascii():  # Arrow checks many times faster than decoding would
+            pa.array([run], pa.binary()).cast(pa.string())
+        return run, 0
+    except pa.ArrowInvalid:
+        text = run.decode(errors="replace")
+        return text.encode(), text.count("\ufffd") - run.count("\ufffd".encode())

@@ -12,7 +12,8 @@ from metaopt.core.errors import InputError
 from metaopt.data.assembly import classify, finish, labelled_rows
 from metaopt.data.dataset import Dataset
 from metaopt.data.known import KNOWN, UNKNOWN, Description
-from metaopt.data.labels import Labelling, choose_label, encode, fold, label_columns, no_label
+from metaopt.data.label_search import choose_label, label_columns, no_label
+from metaopt.data.labels import Labelling, encode, fold
 from metaopt.data.names import key, listing, match
 from metaopt.data.roles import SECOND_LABEL, apparent_role, named_role
 from metaopt.data.table import Table

@@ -17,17 +17,19 @@ import pyarrow as pa
 
 from metaopt.core.errors import InputError
 from metaopt.data import limits
-from metaopt.data.blocks import HEAD_ROWS, Block, Reading, find_header
+from metaopt.data.blocks import Block, Reading
 from metaopt.data.delimited import read_delimited
 from metaopt.data.files import File, check_archive
 from metaopt.data.known import recognise
+from metaopt.data.layout import HEAD_ROWS, find_header
 from metaopt.data.names import column_names
 
 Source = File | pd.DataFrame
+FRAME = "The table"  # what messages call a DataFrame
 BLOCK_ROWS = 2**15
 _HEAD_BYTES = 2**16
-# A free choice among all code pages goes wrong on tables, which hold so few words.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NARROW = ["utf_8", "cp1252"]
+_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
 _CAPTURE = "a packet capture. Turn it into flows first, with Zeek or CICFlowMeter"
 _OTHER_FILES = {
     (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n"): _CAPTURE,
@@ -53,7 +55,7 @@ def read_blocks(source: Source, reading: Reading) -> Iterator[Block]:
             found = True
             yield block
     if not found:
-        name = source.name if isinstance(source, File) else "The table"
+        name = source.name if isinstance(source, File) else FRAME
         raise InputError(f"{name} has no data rows: it is empty, or holds only a header.")
 
 
@@ -80,11 +82,16 @@ def _seekable(stream: IO[bytes]) -> IO[bytes]:
 
 def _encoding(name: str, head: bytes, given: str | None) -> str:
     if given is None:
+        # A table has too few words to tell code pages by language, so the choice is kept small.
+        choices = _WIDE if head.count(0) > len(head) / 8 else _NARROW
         whole = head if len(head) < _HEAD_BYTES else head.rstrip(bytes(range(128, 256)))
-        best = charset_normalizer.from_bytes(whole, cp_isolation=_ENCODINGS).best()
-        if best is None:
+        fits = charset_normalizer.from_bytes(
+            whole, cp_isolation=choices, threshold=10, preemptive_behaviour=False
+        )
+        if not fits:
             raise _binary(name)
-        given = best.encoding
+        is_utf8 = any("utf_8" in each.could_be_from_charset for each in fits)
+        given = "utf_8" if is_utf8 else fits[0].encoding
     try:
         " ".encode(given)
     except LookupError as error:
@@ -99,9 +106,9 @@ def _binary(name: str) -> InputError:
     )
 
 
-def _text(name: str, head: str, text: IO[str], reading: Reading) -> Iterator[Block]:
-    head = head.lstrip()
-    if not head and not text.read(2 * _HEAD_BYTES).strip():
+def _text(name: str, head: str, text: io.TextIOWrapper, reading: Reading) -> Iterator[Block]:
+    head = head.lstrip("\ufeff").lstrip()
+    if not head:
         raise InputError(f"{name} is empty.")
     if len(re.findall(r"[\x00-\x08\x0e-\x19]", head)) > 2 + len(head) / 50:
         raise _binary(name)
@@ -111,7 +118,9 @@ def _text(name: str, head: str, text: IO[str], reading: Reading) -> Iterator[Blo
         return _records(name, _json_records(name, text, whole=head.startswith("[")))
     if re.match(r"<\?xml|<dataroot", head):
         return _records(name, _xml_records(name, text))
-    return read_delimited(name, text, reading)
+    if text.encoding == "utf-8-sig":
+        return read_delimited(name, text.buffer.read, reading)
+    return read_delimited(name, lambda size: text.read(size).encode(), reading)
 
 
 def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
@@ -161,7 +170,7 @@ def _frame(frame: pd.DataFrame, reading: Reading) -> Iterator[Block]:
     for start in range(0, len(frame), 8 * BLOCK_ROWS):
         rows = frame.iloc[start : start + 8 * BLOCK_ROWS]
         columns = dict(zip(names, (cells(series) for _, series in rows.items()), strict=True))
-        yield Block("The table", columns, decimal=reading.decimal)
+        yield Block(FRAME, columns, decimal=reading.decimal)
 
 
 def _parquet(name: str, stream: IO[bytes], reading: Reading) -> Iterator[Block]:
@@ -187,7 +196,7 @@ def _workbook(name: str, stream: IO[bytes], reading: Reading) -> Block:
         check_archive(name, zipfile.ZipFile(stream))
     stream.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(stream)
+        book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
         sheets = [book.get_sheet_by_name(title) for title in book.sheet_names]
     except CalamineError as error:
         raise InputError(f"{name} is not a workbook that can be read: {error}.") from error
@@ -208,17 +217,13 @@ def _by_column(names: Sequence[str], rows: Sequence[Sequence[object]]) -> dict[s
 def _arff(name: str, text: IO[str]) -> Iterator[Block]:
     import arff
 
-    # Numbers and dates are read as text, so that every format reports a bad cell alike.
-    typed = re.compile(
-        r"""(\s*@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)(numeric|real|integer|date)\b.*""", re.I
-    )
     line_number = 0
 
     def lines() -> Iterator[str]:
         nonlocal line_number
         for line in text:
             line_number += 1
-            yield typed.sub(r"\1string", line.strip()).replace("\t", " ") if "@" in line else line
+            yield _arff_declaration(line) if line.lstrip().startswith("@") else line
 
     try:
         content = arff.load(lines(), return_type=arff.DENSE_GEN)
@@ -232,6 +237,15 @@ def _arff(name: str, text: IO[str]) -> Iterator[Block]:
     except arff.ArffException as error:
         error.line = line_number
         raise InputError(f"{name} is truncated or is not valid ARFF. {str(error)[:200]}") from error
+
+
+def _arff_declaration(line: str) -> str:
+    """A header line as liac-arff should see it."""
+    # It takes a tab, or a space after a quoted value, for part of the attribute's name.
+    line = re.sub(r"\s+(?=[,}])", "", line.strip().replace("\t", " "))
+    # Numbers and dates are read as text, so that every format reports a bad cell alike.
+    typed = r"""(?i)^(@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)(numeric|real|integer|date)\b.*"""
+    return re.sub(typed, r"\1string", line)
 
 
 def _json_records(name: str, text: IO[str], whole: bool) -> Iterator[dict[str, object]]:

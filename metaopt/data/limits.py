@@ -5,7 +5,7 @@ from metaopt.core.errors import InputError
 COLUMNS = 100_000
 CATEGORIES = 100_000
 CLASSES = 1_000
-LINE_CHARACTERS = 2**25
+LINE_BYTES = 2**25
 UNPACKED_BYTES = 2**36
 # The most repetitive benchmark, KDD Cup 99, packs about 40 to 1.
 PACKING_RATIO = 200
@@ -18,6 +18,11 @@ def check_columns(name: str, count: int) -> None:
             f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. "
             "Check that each row is on a line of its own."
         )
+
+
+def check_line(name: str, length: int) -> None:
+    if length > LINE_BYTES:
+        raise InputError(f"{name} has a line longer than the limit of {LINE_BYTES >> 20} MiB.")
 
 
 def check_unpacked(name: str, unpacked: int, packed: int) -> None:

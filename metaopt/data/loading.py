@@ -1,5 +1,6 @@
 """`load`: from files, a name or a frame to a Dataset."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
@@ -14,7 +15,8 @@ from metaopt.data.blocks import Reading
 from metaopt.data.dataset import Dataset
 from metaopt.data.files import stem
 from metaopt.data.following import Pattern, assemble_test
-from metaopt.data.labels import BENIGN, TASKS, Labelling
+from metaopt.data.formats import FRAME
+from metaopt.data.labels import BENIGN, NO, TASKS, fold, sounds_benign
 from metaopt.data.names import listing
 from metaopt.data.sources import (
     SYNTHETIC,
@@ -82,7 +84,7 @@ def load(
     )
     label = None if label is None else str(label)
     choices = Choices(label, benign, task, keep, drop, categorical, unlabelled)
-    reading = Reading(separator, decimal, encoding)
+    reading = Reading(choices.verbatim, separator, decimal, encoding)
     if as_list(benign_data) or as_list(attack_data):
         if as_list(source) or label or benign:
             raise InputError(
@@ -100,13 +102,13 @@ def load(
         from metaopt.data.published import published_files
 
         source = published_files(known, known.train)
-    table = Table(reading, choices.verbatim)
+    table = Table(reading)
     table.read(find_sources([] if source is None else source, reading.notes))
     if not known:
         return assemble(table, choices, None)
     remarks = []
     if known.rows[1:] == [table.length]:
-        table = Table(Reading(separator, decimal, encoding), choices.verbatim)
+        table = Table(replace(reading, notes=Counter()))
         table.read(find_sources(published_files(known, known.test), table.reading.notes))
         remarks = ["The training and test files carry each other's names, and were swapped."]
     table.known = known
@@ -139,9 +141,9 @@ def load_pair(
         raise InputError("--test needs training data with labels. Name their column with --label.")
     if is_arrays(test):
         test = joined_arrays(*test)[0]
-    reading = Reading(*(options.get(name) for name in ("separator", "decimal", "encoding")))
-    table = Table(reading, Pattern(train.schema()).verbatim)
-    held_out = assemble_test(table.read(find_sources(test, reading.notes)), train)
+    text = {name: options.get(name) for name in ("separator", "decimal", "encoding")}
+    reading = Reading(Pattern(train.schema()).verbatim, **text)
+    held_out = assemble_test(Table(reading).read(find_sources(test, reading.notes)), train)
     return replace(train, classes=held_out.classes), held_out
 
 
@@ -149,11 +151,11 @@ def _whole_files(
     benign: list[Any], attack: list[Any], choices: Choices, reading: Reading
 ) -> Dataset:
     """Rows labelled by their file. An attack takes its file's name."""
-    table = Table(reading, choices.verbatim)
+    table = Table(reading)
     table.read(find_sources(benign, reading.notes) if benign else [])
     count = len(table.sources)
     table.read(find_sources(attack, reading.notes) if attack else [])
-    both = set(table.sources[:count]) & set(table.sources[count:]) - {"The table"}
+    both = set(table.sources[:count]) & set(table.sources[count:]) - {FRAME}
     if both:
         raise InputError(f"{listing(sorted(both))} is in both --benign-data and --attack-data.")
     names = pd.Categorical([BENIGN] * count + [_attack_name(n) for n in table.sources[count:]])
@@ -163,8 +165,8 @@ def _whole_files(
 def _attack_name(file: str) -> str:
     # Zeek names every log alike, so its folder says more.
     name = PurePath(file).parent.name if stem(file) == "conn" else stem(file)
-    passes_for_benign = Labelling("binary", None, [BENIGN]).benign_rows(pd.Categorical([name]))[0]
-    return "attack" if not name or passes_for_benign or file == "The table" else name
+    misleading = sounds_benign(name) or fold(name) in NO
+    return "attack" if not name or misleading or file == FRAME else name
 
 
 def _synthetic(choices: Choices, reading: Reading) -> Dataset:
@@ -174,6 +176,6 @@ def _synthetic(choices: Choices, reading: Reading) -> Dataset:
     if choices == Choices(None, [], "binary", [], [], [], choices.unlabelled):
         return made
     frame = pd.concat([made.identifiers, made.X], axis=1).assign(label=made.attack_types)
-    data = assemble(Table(reading, choices.verbatim).read([frame]), choices, None)
+    data = assemble(Table(reading).read([frame]), choices, None)
     planted = {name: role for name, role in made.planted.items() if name in data.X}
     return replace(data, name=made.name, synthetic=True, planted=planted, time=made.time)

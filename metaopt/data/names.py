@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from metaopt.core.errors import unknown
 
@@ -16,9 +17,10 @@ def tidy(text: object) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(text))).split())
 
 
-def key(name: object) -> str:
+@lru_cache(2**17)
+def key(name: str) -> str:
     """What is left of a name in any spelling: `Flow Bytes/s` and `flow_bytes_s` share one."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def words(name: str) -> list[str]:

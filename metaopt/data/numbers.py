@@ -2,17 +2,20 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 _NO_VALUE = ["", "-", "--", "---", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
-_MISSING = pa.array(sorted({case(t) for t in _NO_VALUE for case in (str, str.upper, str.title)}))
+MISSING = sorted({case(text) for text in _NO_VALUE for case in (str, str.upper, str.title)})
 _PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
 # What a person would call a number, whether or not it can be read: 1,5  (12)  $3  40 ms
-NUMBER_LIKE = r"^[-+−(<>~$€£ ]*[.,]?[0-9][0-9.,'   ]*([eE][-+]?[0-9]+)?[-)]? ?[%$€£A-Za-zµ/]{0,4}$"
+NUMBER_LIKE = (
+    "^[-+−(<>~$€£ ]*[.,]?[0-9][0-9.,' \u00a0\u202f]*([eE][-+]?[0-9]+)?[-)]? ?[%$€£A-Za-zµ/]{0,4}$"
+)
+_NUMBER = re.compile(f"{_PLAIN}|{NUMBER_LIKE}")
 _SCALED = re.compile(r"(.*\d) ?([kKMGT])")
 _POWERS = {"k": 3, "K": 3, "M": 6, "G": 9, "T": 12}
 _GROUPED = {
@@ -28,13 +31,19 @@ AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.match(_PLAIN, cell) or re.match(NUMBER_LIKE, cell))
+    return bool(_NUMBER.match(cell))
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
+def decimal_mark(cells: Sequence[str]) -> str | None:
     """The decimal mark that these cells prove, or None if they prove neither or both."""
-    telling = [cell for cell in map(_normal, cells) if not AMBIGUOUS.fullmatch(cell)]
-    marks = [mark for mark in ".," if any(map(_FRACTION[mark].fullmatch, telling))]
+    marks = [
+        mark
+        for mark in ".,"
+        if any(
+            _FRACTION[mark].fullmatch(cell) and not AMBIGUOUS.fullmatch(cell)
+            for cell in (_normal(cell) for cell in cells if mark in cell)
+        )
+    ]
     return marks[0] if len(marks) == 1 else None
 
 
@@ -87,7 +96,7 @@ def _normal(cell: str) -> str:
 
 def _without_missing(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
-    missing = pc.is_in(cells, _MISSING)
+    missing = pc.is_in(cells, pa.array(MISSING))
     return pc.if_else(missing, None, cells) if missing.true_count else cells
 
 

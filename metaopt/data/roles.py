@@ -158,7 +158,7 @@ class LabelCopies:
             return self._nearly_determined(cells)
         if len(cells) < _ENOUGH_ROWS or min(len(self._inside), len(self._outside)) < 3:
             return False
-        if len(pd.unique(cells[self._inside])) > 1:
+        if len(set(np.nan_to_num(cells[self._inside]).tolist())) > 1:
             return False
         return self._is_coding(cells, is_text)
 

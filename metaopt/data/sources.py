@@ -65,7 +65,7 @@ def joined_arrays(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
     if labels.shape not in ((len(frame),), (len(frame), 1)):
         raise InputError(f"X has {len(frame):,} rows, but y has the shape {labels.shape}.")
     name = "label"
-    while key(name) in map(key, frame.columns):
+    while key(name) in (key(str(each)) for each in frame.columns):
         name += " given"
     labels = pd.Series(labels.ravel(), name=name)
     return pd.concat([frame.reset_index(drop=True), labels], axis=1), name

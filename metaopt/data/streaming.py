@@ -12,7 +12,8 @@ from metaopt.data.assembly import classify
 from metaopt.data.blocks import Block, Reading
 from metaopt.data.following import Pattern
 from metaopt.data.formats import read_blocks
-from metaopt.data.labels import encode, is_label_name, read_labels
+from metaopt.data.label_search import is_label_name
+from metaopt.data.labels import encode, read_labels
 from metaopt.data.names import match
 from metaopt.data.sources import find_sources
 from metaopt.data.table import Table
@@ -55,11 +56,11 @@ def stream(
     pattern = Pattern(schema)
     wanted = list(pattern.features if columns is None else columns)
     unused = set(pattern.features).difference(wanted)
-    totals = Table(Reading(separator, decimal, encoding), pattern.verbatim)
+    totals = Table(Reading(pattern.verbatim, separator, decimal, encoding))
     for each in find_sources(source, totals.reading.notes):
         first, label = 0, None
         for block in read_blocks(each, totals.reading):
-            table = Table(totals.reading, pattern.verbatim)
+            table = Table(totals.reading)
             table.cell_counts = totals.cell_counts
             theirs = match(pattern.features, block.columns)
             table.append(_without(block, {theirs[n] for n in unused if n in theirs}), first)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from metaopt.core.errors import InputError
 from metaopt.data.blocks import Block, Reading
 from metaopt.data.column import Column, Kind, whole_if_possible
 from metaopt.data.formats import Source, read_blocks
-from metaopt.data.known import UNKNOWN, Description, recognise
+from metaopt.data.known import UNKNOWN, recognise
 from metaopt.data.names import listing, match
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -31,7 +31,7 @@ class _Span(NamedTuple):
 class Table:
     """Columns whose kinds and roles are still open, and the place that each row came from."""
 
-    def __init__(self, reading: Reading, verbatim: Callable[[str, Description], bool]) -> None:
+    def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self.columns: dict[str, Column] = {}
         self.known = UNKNOWN
@@ -40,7 +40,6 @@ class Table:
         self.source_lengths: list[int] = []
         self.unterminated: list[int] = []  # rows that end a file without a line end
         self.cell_counts: dict[str, Counter[str]] = {}
-        self._verbatim = verbatim
         self._spans: list[_Span] = []
         self._source_columns: list[set[str]] = []
 
@@ -64,7 +63,9 @@ class Table:
         for theirs, cells in block.columns.items():
             name = ours.get(theirs, theirs)
             if name not in self.columns:
-                self.columns[name] = Column(name, self._locate, self._verbatim(name, self.known))
+                self.columns[name] = Column(
+                    name, self._locate, self.reading.verbatim(name, self.known)
+                )
             self.columns[name].pad(self.length)
             self.columns[name].append(cells, block.decimal)
             self._source_columns[-1].add(name)

@@ -2,9 +2,11 @@
 
 import warnings
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
 from metaopt.data.known import Description
@@ -13,7 +15,8 @@ _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 DATE = (
     r"^(?:[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/][0-9]{1,2}[-/][0-9]{2,4}"
     r"|[0-9]{1,2}\.[0-9]{1,2}\.[0-9]{4}|[0-9]{8}T[0-9]{4}"
-    rf"|(?:[A-Za-z]{{3}},? )?(?:[0-9]{{1,2}}[- ]{_MONTH}[- ,]+[0-9]{{2}}|{_MONTH} +[0-9]{{1,2}}[, ]))"
+    r"|(?:[A-Za-z]{3},? )?"
+    rf"(?:[0-9]{{1,2}}[- ]{_MONTH}[- ,]+[0-9]{{2}}|{_MONTH} +[0-9]{{1,2}}[, ]))"
 )
 CLOCK = r"^[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?:[.,][0-9]+)?(?: ?[AaPp][Mm])?$"
 _UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -31,7 +34,7 @@ def epoch_unit(values: np.ndarray) -> str | None:
 
 def read_time(stamps: pd.DataFrame, known: Description, notes: Counter[str]) -> pd.Series | None:
     """The time from the first of the timestamp columns, or None if its order is in doubt."""
-    filled = [cells for _, cells in stamps.items() if cells.notna().any()]
+    filled = [cells for _, cells in stamps.items() if _starts_as(cells, ".")]
     clocks = [cells for cells in filled if _starts_as(cells, CLOCK)]
     others = [cells for cells in filled if not _starts_as(cells, CLOCK)]
     if not filled:
@@ -52,7 +55,7 @@ def read_time(stamps: pd.DataFrame, known: Description, notes: Counter[str]) -> 
 
 
 def _starts_as(cells: pd.Series, pattern: str) -> bool:
-    return bool(cells.head(1000).dropna().head(1).astype(str).str.match(pattern).any())
+    return bool(cells.head(100).dropna().astype(str).str.match(pattern).any())
 
 
 def _from_numbers(cells: pd.Series) -> pd.Series:
@@ -66,7 +69,9 @@ def _from_numbers(cells: pd.Series) -> pd.Series:
 def _from_dates(
     cells: pd.Series, name: str, known: Description, notes: Counter[str]
 ) -> pd.Series | None:
-    codes, texts = pd.factorize(cells)
+    with suppress(pa.ArrowInvalid):  # ISO 8601, the usual form, at many times pandas' speed
+        return pd.Series(_iso(cells), name=name)
+    codes, texts = pd.factorize(cells.replace("", None))
     day_first = _day_first(texts, known)
     if day_first is None:
         notes[
@@ -92,6 +97,12 @@ def _from_dates(
             afternoon.to_numpy()[codes[codes >= 0]].sum()
         )
     return pd.Series(times.array.take(codes, allow_fill=True), name=name)
+
+
+def _iso(cells: pd.Series) -> np.ndarray:
+    text = pa.array(cells)
+    text[:16].cast(pa.timestamp("us"))  # fails fast
+    return text.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
 
 
 def _day_first(texts: pd.Index, known: Description) -> bool | None:

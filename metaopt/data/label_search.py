@@ -1,0 +1,150 @@
+"""Which column is the label, and which of its classes are benign. Doubt is an error."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from metaopt.core.errors import InputError, unknown
+from metaopt.data import limits
+from metaopt.data.column import Column
+from metaopt.data.labels import ATTACK_WORD, BENIGN, NO, YES, fold, read_labels, sounds_benign
+from metaopt.data.names import key, listing, words
+from metaopt.data.roles import apparent_role
+from metaopt.data.table import Table
+
+_LABEL_NAME = re.compile(
+    r"(binary|multi|multiclass|true|class|attack|detailed)?(labels?|class)(name|binary|multi)?"
+    r"|target|groundtruth|(is)?(attack|malicious|anomaly|intrusion|benign)|isnormal"
+    r"|attack(type|cat|category|name|family)"
+)
+# These name a label only where no column has a name of the kind above.
+_WEAK_LABEL_NAMES = {"y", "outcome", "classification"}
+_TRAFFIC_WORD = re.compile(r"[sd]?(bytes|pkts|packets|port|ttl)|proto|protocol|flow|ip|src|dst")
+# More whole numbers than this are a measurement, unless the column is called label or class.
+_CODED_CLASSES = 50
+
+
+def is_label_name(name: str) -> bool:
+    return bool(_LABEL_NAME.fullmatch(key(name)))
+
+
+def _classes_of(column: Column) -> list[str]:
+    """The classes in a column that could be a label, or else none."""
+    if column.is_text:
+        if len(column.distinct[1]) > limits.CATEGORIES or apparent_role(column, 1) == "address":
+            return []
+    else:
+        head = column.floats()[:1000]
+        if (head % 1 > 0).any() or len(pd.unique(column.floats())) > _CODED_CLASSES:
+            return []
+    return list(read_labels(column).categories)
+
+
+def label_columns(table: Table, dropped: Collection[str] = (), weak: bool = True) -> list[str]:
+    """The columns that are labels by their names, or failing that by their classes."""
+    described = table.find([*table.known.labels, *table.known.attack_types])
+    dropped = set(dropped)
+    names = [name for name in table.columns if name not in dropped]
+    for candidates in (
+        [*described, *filter(is_label_name, names)],
+        [name for name in names if weak and key(name) in _WEAK_LABEL_NAMES],
+    ):
+        found = [
+            name
+            for name in dict.fromkeys(candidates)
+            if name not in dropped and _classes_of(table.columns[name])
+        ]
+        if found:
+            return found
+    texts = [name for name in names if table.columns[name].is_text]
+    return [name for name in texts if _names_traffic(_classes_of(table.columns[name]))]
+
+
+def _names_traffic(classes: Sequence[str]) -> bool:
+    plain = {key(name) for name in classes}
+    attacks = any(ATTACK_WORD.search(name.lower()) for name in classes)
+    return BENIGN in plain or (attacks and any(map(sounds_benign, classes)))
+
+
+def choose_label(table: Table, candidates: Sequence[str], benign: Sequence[str]) -> str:
+    """The one label among several, if they all agree on which rows are benign."""
+    if len(candidates) == 1:
+        return candidates[0]
+    classes = {name: read_labels(table.columns[name]) for name in candidates}
+    for name, values in classes.items():
+        if benign and set(map(fold, benign)) <= set(map(fold, values.categories)):
+            return name
+    if table.find(table.known.labels):
+        return candidates[0]
+    obvious = {name: _obvious_benign(name, each.categories) for name, each in classes.items()}
+    clear = [name for name in candidates if obvious[name]]
+    if clear:
+        best = min(clear, key=lambda name: classes[name].isna().sum())
+        rows = classes[best].isin(obvious[best])
+        if all(
+            np.array_equal(each.isin(obvious[name]), rows)
+            if obvious[name]
+            else np.array_equal(each.codes == each.codes[rows.argmax()], rows)
+            for name, each in classes.items()
+        ):
+            return best
+    raise InputError(
+        f"{table.name} has several columns that could be the label: {listing(candidates)}. "
+        "Choose one with --label."
+    )
+
+
+def no_label(table: Table) -> InputError:
+    if len(table.columns) == 1:
+        return InputError(
+            f"{table.name} has a single column, so it is not a table of features and labels. "
+            "If it has an unusual separator, name that with --separator."
+        )
+    sizes = {name: len(_classes_of(table.columns[name])) for name in list(table.columns)[-300:]}
+    few = [name for name in reversed(sizes) if 1 < sizes[name] <= 50]
+    few.sort(key=lambda name: not table.columns[name].is_text)
+    hint = f" (columns with few values: {listing(few, 8)})" if few else ""
+    return InputError(
+        f"{table.name} has no label column that can be told from its name or its classes. Name "
+        f"one with --label{hint}, or label whole files with --benign-data and --attack-data."
+    )
+
+
+def _obvious_benign(column: str, classes: Sequence[str]) -> list[str]:
+    if {fold(name) for name in classes} <= NO | YES:
+        benign = YES if {"benign", "normal"} & set(words(column)) else NO
+        return [name for name in classes if fold(name) in benign]
+    return list(filter(sounds_benign, classes))
+
+
+def choose_benign(
+    table: Table, column: str, classes: Sequence[str], given: Sequence[str], task: str
+) -> list[str] | None:
+    """The benign classes, folded. None for data that has no such class."""
+    folded = [fold(name) for name in classes]
+    if given:
+        for name in given:
+            if fold(name) not in folded:
+                raise unknown(f"--benign class of the column {column!r}:", name, classes)
+        return [fold(name) for name in given]
+    if set(folded) <= NO | YES:
+        return sorted(set(map(fold, _obvious_benign(column, sorted(NO | YES)))))
+    found = _obvious_benign(column, classes)
+    if len(found) > 1 and not table.known.name:
+        raise InputError(
+            f"In the column {column!r}, each of {listing(found)} could be the benign class. "
+            "Name one or more with --benign."
+        )
+    attacks = [bool(ATTACK_WORD.search(name)) for name in folded]
+    coded = all(name.lstrip("-").isdigit() for name in folded)
+    if found or all(attacks) or (table.known.labels and not coded and len(classes) == 1):
+        return [fold(name) for name in found]
+    of_traffic = any(_TRAFFIC_WORD.fullmatch(w) for name in table.columns for w in words(name))
+    if task == "binary" and len(classes) > 1 and (any(attacks) or of_traffic):
+        raise InputError(
+            f"Cannot tell which class of the column {column!r} is benign: {listing(classes, 20)}. "
+            "Name it with --benign. If none is, keep the classes as they are with --task attack."
+        )
+    return None

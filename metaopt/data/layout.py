@@ -1,0 +1,130 @@
+"""Where the table is among a file's first lines: its header, its separator, its numbers."""
+
+import codecs
+import csv
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from metaopt.core.errors import InputError
+from metaopt.data import limits
+from metaopt.data.blocks import Reading
+from metaopt.data.known import published_header, recognise
+from metaopt.data.names import column_names, key
+from metaopt.data.numbers import decimal_mark, is_number
+
+HEAD_ROWS = 200
+# The comma comes last and so loses ties, since it is also a decimal mark.
+_SEPARATORS = "\t;|,"
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    start: int  # lines above the data
+    separator: str
+    decimal: str | None
+    numeric: frozenset[str]  # columns that start with a number, and are parsed as such
+    zeek: bool
+
+
+def find_layout(source: str, head: list[bytes], reading: Reading) -> Layout:
+    """The layout of a delimited file that starts with these lines."""
+    head[0] = head[0].removeprefix(codecs.BOM_UTF8)
+    count = max(12, min(HEAD_ROWS, 2**16 // (1 + max(map(len, head[:10])))))
+    lines = [line.decode(errors="replace") for line in head[:count]]
+    fields = next((at for at, line in enumerate(lines) if line.startswith("#fields\t")), None)
+    if fields is None:
+        choices = _given_separator(reading.separator) if reading.separator else _SEPARATORS
+        splits = {each: _split(lines, each) for each in choices}
+        separator = max(choices, key=lambda each: _usual_width(splits[each][0])[0])
+        rows, ends = splits[separator]
+        names, above = find_header(source, rows, reading.notes)
+        rows, start = rows[above:], ends[above]
+    else:
+        names = column_names(lines[fields].split("\t")[1:])
+        separator, start = "\t", fields + 1
+        start += any(line.startswith("#types") for line in lines[start : start + 1])
+        rows = [line.split("\t") for line in lines[start:]]
+    decimal = reading.decimal or decimal_mark([cell for row in rows for cell in row])
+    first = next((row for row in rows if len(row) == len(names)), [])
+    known = recognise(names, first)
+    numeric = frozenset(
+        name
+        for name, cell in zip(names, first, strict=False)
+        if is_number(cell.strip()) and not reading.verbatim(name, known)
+    )
+    return Layout(names, start, separator, decimal, numeric, zeek=fields is not None)
+
+
+def _given_separator(separator: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(separator.lower(), separator)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise InputError(f"--separator is one ASCII character or 'tab', not {separator!r}.")
+    return separator
+
+
+def _split(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
+    """The rows, and how many lines come before each and after the last."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    found = [(row, reader.line_num) for row in reader]
+    return [row for row, _ in found], [0, *(end for _, end in found)]
+
+
+def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """How many rows have the commonest number of cells above one, and that number."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def find_header(
+    source: str, rows: Sequence[Sequence[str]], notes: Counter[str]
+) -> tuple[list[str], int]:
+    """The column names, and how many of a file's first rows come before its data."""
+    rows = [[cell.strip() for cell in row] for row in rows]
+    limits.check_columns(source, max(map(len, rows)))
+    width = _usual_width(rows)[1]
+    used = max(sum(map(bool, row)) for row in rows)
+    first_data = _first_data_row(rows)
+    # Titles, group names and units all have fewer distinct cells than the header has.
+    above = [len(set(row) - {""}) for row in rows[: 10 if first_data is None else first_data]]
+    if above and max(above) > used / 2 and (max(above) > 1 or used == 1):
+        at = above.index(max(above))
+        header, start = list(rows[at]), at + 1
+        header[0] = header[0].removeprefix("# ")
+        # A separator at the end of only the header, or of only the rows, adds no column.
+        if not any(any(row[min(width, len(header)) :]) for row in rows[at : at + 3]):
+            header = [*header, *[""] * width][:width]
+    else:
+        at = start = first_data or 0
+        row = rows[at][:-1] if len(rows[at]) > 1 and not rows[at][-1] else rows[at]
+        header = published_header([not is_number(cell) for cell in row]) or []
+        if not header:
+            header = [f"x{position}" for position in range(len(row))]
+            notes["Files without a header, whose columns are named x0, x1 and so on"] += 1
+        header = [*header, *[""] * (len(rows[at]) - len(header))]
+    notes["Lines above the table skipped"] += at
+    return column_names(header), start
+
+
+def _first_data_row(rows: list[list[str]]) -> int | None:
+    """The first row with about as many numbers as the later rows, unless those have none."""
+    # The left part tells as much as the whole of a very wide table.
+    counts = [sum(map(is_number, row[:100])) for row in rows[:100]]
+    later = sorted(count for count in counts if count)
+    if not later or len(later) < sum(map(any, rows[:100])) / 10:
+        return None
+    usual = later[len(later) // 2]
+    for at, row in enumerate(rows[:100]):
+        if counts[at] >= usual / 2 and len(row) > 1 and not _is_header(row):
+            below = max(sum(map(bool, other)) for other in rows[at:])
+            if sum(map(bool, row)) > below / 2:
+                return at
+    return None
+
+
+def _is_header(row: list[str]) -> bool:
+    """Whether a row of numbers names columns all the same: 0, 1, 2 or 400, 410, label."""
+    numbers = [cell for cell in row if is_number(cell)]
+    counting = len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]
+    return counting or any(key(cell) in ("label", "class", "target") for cell in row)

@@ -1,0 +1,239 @@
+import gzip
+import io
+import zipfile
+from xml.sax.saxutils import escape
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from metaopt.core.errors import InputError
+from metaopt.data import delimited, limits, load
+
+
+def csv(frame, **options):
+    return frame.to_csv(index=False, **{"lineterminator": "\n", **options})
+
+
+def inserted(frame, line, at=5):
+    lines = csv(frame).splitlines()
+    return "\n".join([*lines[:at], line, *lines[at:]]) + "\n"
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def workbook(frame):
+    def cell(value):
+        if isinstance(value, str):
+            return f'<c t="inlineStr"><is><t>{escape(value)}</t></is></c>'
+        return f"<c><v>{value}</v></c>"
+
+    rows = [["Flows of March"], list(frame), *frame.itertuples(index=False)]
+    body = "".join(f"<row>{''.join(map(cell, row))}</row>" for row in rows)
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = '<Relationships><Relationship Id="r1" Type="{}" Target="{}"/></Relationships>'
+    return zipped(
+        {
+            "[Content_Types].xml": "<Types/>",
+            "_rels/.rels": link.format(f"{kind}/officeDocument", "xl/workbook.xml"),
+            "xl/_rels/workbook.xml.rels": link.format(f"{kind}/worksheet", "sheet.xml"),
+            "xl/workbook.xml": f'<workbook xmlns:r="{kind}"><sheets>'
+            '<sheet name="flows" sheetId="1" r:id="r1"/></sheets></workbook>',
+            "xl/sheet.xml": f"<worksheet><sheetData>{body}</sheetData></worksheet>",
+        }
+    )
+
+
+ARFF = """% made up
+@RELATION flows
+@attribute duration real
+@attribute\t'proto'\t{ 'tcp','udp' , 'icmp' }
+@attribute bytes INTEGER
+@attribute label {benign,dos,scan}
+@data
+"""
+SPELLINGS = {
+    "clean": csv,
+    "tabs": lambda f: csv(f, sep="\t"),
+    "bars": lambda f: csv(f, sep="|"),
+    "decimal commas": lambda f: csv(f, sep=";", decimal=","),
+    "quoted decimal commas": lambda f: csv(f, decimal=","),
+    "digit groups": lambda f: csv(f.assign(bytes=f["bytes"].map("{:,}".format))),
+    "byte-order mark": lambda f: csv(f).encode("utf-8-sig"),
+    "utf-16": lambda f: csv(f, sep="\t", lineterminator="\r\n").encode("utf-16"),
+    "utf-16 with no mark": lambda f: csv(f).encode("utf-16-le"),
+    "utf-16, big end first": lambda f: csv(f).encode("utf-16-be"),
+    "windows": lambda f: csv(f, lineterminator="\r\n"),
+    "old mac": lambda f: csv(f, lineterminator="\r"),
+    "no last line end": lambda f: csv(f).rstrip(),
+    "spaces": lambda f: csv(f).replace(",", " , "),
+    "spaces before quotes": lambda f: csv(f, quoting=1).replace(",", ", "),
+    "label case": lambda f: csv(f).replace("benign", " BENIGN", 3).replace("dos", "DoS.", 1),
+    "title": lambda f: "Flows of March\n\n" + csv(f),
+    "padded title": lambda f: "Exported,2024,,\n,,,\n" + csv(f),
+    "excel hint": lambda f: "sep=;\n" + csv(f, sep=";"),
+    "empty row": lambda f: inserted(f, ",,,"),
+    "blank line": lambda f: inserted(f, "  "),
+    "comment": lambda f: inserted(f, "# paused"),
+    "repeated header": lambda f: inserted(f, "\ufeffDuration, proto,bytes,LABEL"),
+    "units": lambda f: inserted(f, "s,,B,", at=1),
+    "total": lambda f: csv(f) + "Total,,123,\n",
+    "separator after rows": lambda f: csv(f).replace("\n", ",\n").replace(",\n", "\n", 1),
+    "separator after all": lambda f: csv(f).replace("\n", ",\n"),
+    "gzip": lambda f: gzip.compress(csv(f).encode()),
+    "zip": lambda f: zipped({"a.csv": csv(f[:9]), "b.csv": csv(f[9:]), "README.txt": "Hello"}),
+    "parquet": lambda f: f.to_parquet(),
+    "parquet in gzip": lambda f: gzip.compress(f.astype({"proto": "category"}).to_parquet()),
+    "json lines": lambda f: f.to_json(orient="records", lines=True),
+    "json": lambda f: f.to_json(orient="records", indent=1),
+    "arff": lambda f: ARFF + csv(f, header=False),
+    "xlsx": workbook,
+}
+
+
+def assert_same(data, flows):
+    expected = flows.drop(columns="label").astype({"proto": "category"})
+    pd.testing.assert_frame_equal(data.X, expected, check_exact=True)
+    assert data.y.tolist() == (flows["label"] != "benign").tolist()
+    assert data.attack_types.tolist() == flows["label"].tolist()
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_clean_table(write, flows, spelling):
+    assert_same(load(write(SPELLINGS[spelling](flows))), flows)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "note"),
+    [
+        ("empty row", "Empty rows dropped: 1."),
+        ("blank line", "Empty rows dropped: 1."),
+        ("comment", "Comment and summary lines skipped: 1."),
+        ("repeated header", "Repeats of the header dropped: 1."),
+        ("total", "Rows without a label dropped: 1."),
+        ("title", "Lines above the table skipped: 2."),
+        ("label case", "Labels in another letter case, merged: 4."),
+    ],
+)
+def test_each_drop_is_counted(write, flows, spelling, note):
+    assert note in load(write(SPELLINGS[spelling](flows))).notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_accents_survive(write, flows, encoding):
+    text = csv(flows.rename(columns={"duration": "durée"})).replace("udp", "né")
+    data = load(write(text.encode(encoding)))
+    assert data.X.columns[0] == "durée"
+    assert "né" in data.X["proto"].cat.categories
+
+
+def test_options_override_what_is_found(write, flows):
+    text = csv(flows, sep=":", decimal=",").replace("udp", "удп").encode("cp1251")
+    data = load(write(text), separator=":", decimal=",", encoding="cp1251")
+    assert_same(data, flows.replace("udp", "удп"))
+
+
+def test_frames_and_arrays(flows):
+    before = flows.copy()
+    assert_same(load(flows.set_axis(range(60, 0, -1))), flows)
+    assert_same(load((flows.drop(columns="label"), flows["label"])), flows)
+    pd.testing.assert_frame_equal(flows, before)
+    X = np.array([[1.5, np.inf], [2.0, 3.0]])
+    data = load((X, [False, True]))
+    assert (list(data.X), data.y.tolist()) == (["x0", "x1"], [0, 1])
+    assert np.isnan(data.X["x1"][0])
+    assert X[0, 1] == np.inf
+    with pytest.raises(InputError, match="2 rows"):
+        load((X, [0, 1, 1]))
+
+
+def test_a_folder_is_aligned_by_name(write, flows):
+    write(flows[:20], "week/a.csv")
+    write(csv(flows[20:].iloc[:, ::-1].rename(columns=str.upper), sep=";"), "week/b.csv")
+    folder = write("notes", "week/README.md").parent
+    assert_same(load(folder), flows)
+    write(flows.drop(columns="bytes"), "week/c.csv")
+    with pytest.raises(InputError, match=r"c\.csv lacks the column 'bytes'"):
+        load(folder)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_blocks_may_end_anywhere(write, flows, monkeypatch, line_end):
+    flows["proto"] = flows["proto"].replace("udp", 'two\n"lines", here')
+    text = csv(flows, lineterminator=line_end)
+    take = delimited._Lines.take
+    for size in (61, 97, 250):
+        monkeypatch.setattr(
+            delimited._Lines,
+            "take",
+            lambda self, wanted, size=size: take(self, 400 if wanted == 2**21 else size),
+        )
+        assert_same(load(write(text)), flows.replace('two\n"lines", here', 'two "lines", here'))
+
+
+def test_a_file_without_a_header_loses_no_row(write, flows):
+    data = load(write(csv(flows, header=False)))
+    assert (len(data), list(data.X)) == (60, ["x0", "x1", "x2"])
+
+
+def test_numbered_columns_are_a_header(write, flows):
+    data = load(write(flows.set_axis([0, 1, 2, 3], axis=1)))
+    assert (len(data), list(data.X)) == (60, ["0", "1", "2"])
+
+
+BROKEN = {
+    "is empty": lambda f: " \n",
+    "no data rows": lambda f: csv(f[:0]),
+    "binary file": lambda f: np.random.default_rng(0).bytes(4000),
+    "is a binary": lambda f: bytes(5000),
+    "packet capture": lambda f: b"\xd4\xc3\xb2\xa1" + bytes(40),
+    "web page": lambda f: "\n<!DOCTYPE html><html>Sign in</html>",
+    "LFS pointer": lambda f: "version https://git-lfs.github.com/spec/v1\n",
+    "single column": lambda f: "Dear all\nhere are the flows\nRegards\n",
+    "line 61: the row has 2 cells.*truncated": lambda f: csv(f).rsplit(",", 2)[0],
+    "stops at 'ben'.*truncated": lambda f: csv(f) + "1,tcp,2,ben",
+    "line 6: the row has 5 cells": lambda f: inserted(f, "1,tcp,2,3,dos"),
+    "line 6: a quotation mark": lambda f: inserted(f, '1,tcp,2,"dos'),
+    "truncated or damaged .Compressed": lambda f: gzip.compress(csv(f).encode())[:-30],
+    "truncated or damaged .File": lambda f: zipped({"a.csv": csv(f)})[:-30],
+    "damaged Parquet": lambda f: f.to_parquet()[:-30],
+    "line 60: not a whole JSON": lambda f: f.to_json(orient="records", lines=True)[:-9],
+    "not valid ARFF": lambda f: ARFF + "1,tcp\n",
+    "holds no data files": lambda f: zipped({"README": "Hello"}),
+}
+
+
+@pytest.mark.parametrize("cause", BROKEN)
+def test_a_broken_file_names_its_cause(write, flows, cause):
+    with pytest.raises(InputError, match=rf"flows\.csv.*{cause}"):
+        load(write(BROKEN[cause](flows)))
+
+
+def test_a_missing_file_suggests_the_nearest(write, flows):
+    write(flows)
+    with pytest.raises(InputError, match=r"does not exist.*'flows\.csv'"):
+        load("flow.csv")
+    with pytest.raises(InputError, match="'nsl-kdd'"):
+        load("nls-kdd")
+
+
+def test_limits(write, flows, monkeypatch):
+    with pytest.raises(InputError, match="100,001 columns"):
+        load(write("a," * limits.COLUMNS + "label\n"))
+    monkeypatch.setattr(limits, "CATEGORIES", 2)
+    with pytest.raises(InputError, match="'proto' has 3 categories"):
+        load(flows.assign(label=[0, 1] * 30))
+    monkeypatch.setattr(limits, "ANY_RATIO_BYTES", 2**20)
+    repetitive = "a,label\n" + "1,0\n" * 2**20
+    for packed in (gzip.compress(repetitive.encode()), zipped({"a.csv": repetitive})):
+        with pytest.raises(InputError, match="decompresses to over 1 MiB"):
+            load(write(packed))
+    monkeypatch.setattr(limits, "LINE_BYTES", 2**20)
+    with pytest.raises(InputError, match="line longer"):
+        load(write("a" * 2**22))

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from metaopt.core.errors import InputError
+from metaopt.data import load
+
+ROWS = 300
+rng = np.random.default_rng(1)
+KIND = rng.choice(4, ROWS, p=[0.55, 0.15, 0.15, 0.15])
+ATTACK = (KIND > 0).astype(int)
+BASE = pd.DataFrame({"noise": rng.normal(size=ROWS), "label": np.where(ATTACK, "attack", "normal")})
+MOMENTS = pd.Timestamp("2024-03-10") + pd.to_timedelta(rng.integers(0, 900_000, ROWS), unit="s")
+
+NO_FEATURES = {
+    "Flow ID": rng.integers(0, 10**6, ROWS),
+    "session_id": rng.integers(0, 20, ROWS),
+    "n": np.arange(ROWS),
+    "ref": rng.permutation(ROWS) + 1000,
+    "kept_rows": np.cumsum(rng.integers(1, 9, ROWS)),
+    "ticket_id": rng.choice(10**7, ROWS, replace=False),
+    "token": [f"C{n:x}z" for n in rng.integers(0, 2**40, ROWS)],
+    "peer": [f"10.0.0.{n}" for n in rng.integers(0, 5, ROWS)],
+    "peer6": [f"fe80::{n}" for n in rng.integers(0, 5, ROWS)],
+    "nic": [f"00:1b:44:11:3a:0{n}" for n in rng.integers(0, 5, ROWS)],
+    "SrcAddr": rng.integers(0, 5, ROWS),
+    "sport": rng.integers(1024, 65535, ROWS),
+    "tcp.srcport": rng.integers(1024, 65535, ROWS),
+    "seen": MOMENTS.strftime("%d/%m/%Y %H:%M"),
+    "stamp": 1.7e12 + rng.integers(0, 10**8, ROWS),
+    "Time": np.cumsum(rng.random(ROWS)),
+    "attack_cat": np.array(["Normal", "DoS", "Scan", "Worm"])[KIND],
+    "kind": np.array(["none", "a", "b", "c"])[KIND],
+    "code": KIND,
+    "bad": 1 - ATTACK,
+    "verdict": np.where(ATTACK, "block", "allow"),
+    "label_noisy": ATTACK ^ (rng.random(ROWS) < 0.03),
+}
+FEATURES = {
+    "f1": rng.normal(size=ROWS),
+    "strong": ATTACK * 10 + rng.random(ROWS),
+    "nearly": ATTACK ^ (np.arange(ROWS) % 50 == 0),
+    "sorted": np.sort(rng.random(ROWS)),
+    "wide": rng.choice(2**32, ROWS, replace=False),
+    "time": rng.exponential(size=ROWS),
+    "response_time": rng.integers(0, 500, ROWS),
+    "dst_port": np.where(ATTACK, 22, 443),
+    "sttl": np.where(ATTACK, 254, 62),
+    "src_ip_bytes": np.arange(ROWS),
+    "vlan_id": rng.integers(0, 4, ROWS),
+    "flow_label": rng.integers(0, 4, ROWS),
+    "traffic_class": rng.integers(0, 4, ROWS),
+    "anomaly_score": ATTACK + rng.normal(0, 0.1, ROWS),
+    "y": rng.integers(0, 9, ROWS),
+    "index": rng.random(ROWS),
+    "sport": rng.choice(["golf", "polo"], ROWS),
+    "app": [f"app{n}" for n in rng.integers(0, 60, ROWS)],
+}
+
+
+@pytest.mark.parametrize("name", NO_FEATURES)
+def test_identifiers_and_second_labels_are_set_aside(write, name):
+    data = load(write(BASE.assign(**{name: NO_FEATURES[name]})))
+    assert list(data.X) == ["noise"]
+    assert list(data.set_aside) == list(data.identifiers) == [name]
+    assert data.y.tolist() == ATTACK.tolist()
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_real_features_stay(write, name):
+    assert list(load(write(BASE.assign(**{name: FEATURES[name]}))).X) == ["noise", name]
+
+
+def test_a_row_number_may_restart_in_each_file(write):
+    files = [write(BASE.assign(n=range(ROWS)), name) for name in ("a.csv", "b.csv")]
+    assert load(files).set_aside == {"n": "row number"}
+
+
+def test_keep_and_drop(write):
+    path = write(BASE.assign(src_port=80, other=1.5))
+    data = load(path, keep=["Src Port"], drop="noise")
+    assert (list(data.X), data.set_aside) == (["src_port", "other"], {"noise": "--drop"})
+    assert data.X["src_port"][0] == 80
+    with pytest.raises(InputError, match=r"--drop column 'nose'.*'noise'"):
+        load(path, drop=["nose"])
+    with pytest.raises(InputError, match="is the label"):
+        load(path, keep=["label"], label="label")
+    with pytest.raises(InputError, match="no features left"):
+        load(path, drop=["noise", "other"])
+
+
+@pytest.mark.parametrize(
+    "layout", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M:%S", "%m/%d/%Y %r"]
+)
+def test_times(write, layout):
+    assert load(write(BASE.assign(when=MOMENTS.strftime(layout)))).time.tolist() == list(MOMENTS)
+
+
+def test_times_in_seconds_or_in_two_columns(write):
+    seconds = (MOMENTS - pd.Timestamp(0)).total_seconds()
+    assert load(write(BASE.assign(ts=seconds))).time.tolist() == list(MOMENTS)
+    split = BASE.assign(time=MOMENTS.strftime(" %X "), date=MOMENTS.strftime("%d-%b-%y"))
+    assert load(write(split)).time.tolist() == list(MOMENTS)
+
+
+def test_dates_of_doubtful_order_give_no_time(write):
+    data = load(write(BASE.assign(date=["01/02/2024", "02/01/2024"] * 150)))
+    assert data.time is None
+    assert any("day or the month" in note for note in data.notes)
