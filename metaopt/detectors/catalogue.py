@@ -18,7 +18,7 @@ DETECTORS = Registry(
         "lightgbm": f"{_HERE}.boosting:LightGBM",
         "xgboost": f"{_HERE}.boosting:XGBoost",
         "tree": "sklearn.tree:DecisionTreeClassifier",
-        "forest": f"{_HERE}.classical:BaggedTrees",
+        "forest": f"{_HERE}.classical:Forest",
         "bagged-trees": f"{_HERE}.classical:BaggedTrees",
         "extra-trees": "sklearn.ensemble:ExtraTreesClassifier",
         "random-forest": "sklearn.ensemble:RandomForestClassifier",

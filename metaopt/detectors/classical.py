@@ -42,6 +42,13 @@ class BaggedTrees(MatrixClassifier):
         return votes / len(self.trees_)
 
 
+class Forest(BaggedTrees):
+    """Bagged trees that average their leaves' class shares: the twin of the compiled forest."""
+
+    def _proba(self, X: np.ndarray) -> np.ndarray:
+        return sum(tree.predict_proba(X) for tree in self.trees_) / len(self.trees_)
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class Logistic(MatrixClassifier):
     """Logistic regression on rescaled numbers and category indicators."""

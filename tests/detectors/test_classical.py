@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -27,6 +28,9 @@ def test_bagged_trees_score_the_share_of_attack_votes():
     assert votes.shape == (30, 300)
     assert np.allclose(model.predict_proba(X)[:, 1], votes.mean(axis=0))
     assert {tree.max_features_ for tree in model.trees_} == {2}
+
+    oracle = RandomForestClassifier(30, max_features=None, random_state=0).fit(X, y)
+    assert np.allclose(build_model("forest").fit(X, y).predict_proba(X), oracle.predict_proba(X))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
