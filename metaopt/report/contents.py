@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -108,7 +109,7 @@ def across_datasets(study: Study, scopes: Sequence[Scope]) -> Iterator[Item]:
 
 
 def search_items(scope: Scope, reference: str) -> Iterator[Item]:
-    def sheet(name: str, caption: str, plot: Callable[..., Axes], **size: float) -> Sheet:
+    def sheet(name: str, caption: str, plot: Callable[..., Axes], **size: Any) -> Sheet:
         return Sheet(name, caption, _on_one_axes(plot, scope.study, dataset=scope.dataset), **size)
 
     if scope.runs.empty:
@@ -163,8 +164,8 @@ def feature_items(scope: Scope) -> Iterator[Item]:
     yield Table(
         "stability",
         "Nogueira's stability, with its 95% confidence interval: 1 is the same subset in every "
-        "run, 0 is chance. The consensus is the features that most runs chose; it has not been "
-        "scored as a subset.",
+        "run, as a filter gives on one split, and 0 is chance. The consensus is the features that "
+        "most runs chose; it has not been scored as a subset.",
         tables.stability(scope),
     )
     caption = "Synthetic data: the median number of each kind of planted column that was chosen."
@@ -174,9 +175,7 @@ def feature_items(scope: Scope) -> Iterator[Item]:
 
 
 def detector_items(scope: Scope, reference: str) -> Iterator[Item]:
-    def sheet(
-        name: str, caption: str, plot: Callable[..., Axes], *args: str, **size: float
-    ) -> Sheet:
+    def sheet(name: str, caption: str, plot: Callable[..., Axes], *args: str, **size: Any) -> Sheet:
         where = {"dataset": scope.dataset, "detector": scope.detector}
         return Sheet(name, caption, _on_one_axes(plot, scope.study, *args, **where), **size)
 
@@ -257,7 +256,7 @@ def _rows_height(runs: pd.DataFrame) -> float:
     return max(0.55 + ROW * runs["method"].nunique(), 1.3)
 
 
-def _grid_size(shares: pd.DataFrame) -> dict[str, float]:
+def _grid_size(shares: pd.DataFrame) -> dict[str, Any]:
     """Room for a heat map's cells, the names on two sides of them, and its colour bar."""
     rows = shares.index[:MOST_ROWS]
     left, below = (LETTER * min(max(map(len, names)), 30) for names in (rows, shares.columns))

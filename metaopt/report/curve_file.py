@@ -27,7 +27,7 @@ def read_curves(path: str | Path) -> Study:
     sparse and in any order. Optional columns are dataset, iteration and seconds. A method with
     one row for each run is drawn as a level line.
     """
-    name, reading = stem(str(path)), Reading()
+    name, reading = stem(str(path)), Reading(verbatim=lambda column, _: column.lower() in _LABELS)
     files = find_files([path], reading.notes)
     table = pd.concat(_rows(block, name) for file in files for block in read_blocks(file, reading))
     table = table[np.isfinite(table["fitness"])].rename(columns={"run": "seed"})

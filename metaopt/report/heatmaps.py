@@ -1,5 +1,7 @@
 """Figures that are grids of shares: chosen features, confusion, recall by attack type."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -100,7 +102,11 @@ def _heat_map(shares: pd.DataFrame, legend: str | None, ax: Axes | None) -> Axes
     name_rows(ax, shares.index)
     labels = [plain(name, 24) for name in shares.columns]
     crowded = len(labels) * max(map(len, labels)) > 24
-    slant = {"rotation": 90 if len(labels) > 5 else 45, "ha": "right", "va": "center"}
+    slant: dict[str, Any] = {
+        "rotation": 90 if len(labels) > 5 else 45,
+        "ha": "right",
+        "va": "center",
+    }
     ax.set_xticks(range(len(labels)), labels, **(slant if crowded else {}), rotation_mode="anchor")
     ax.tick_params(length=0)
     ax.spines[:].set(visible=True, color="#BBBBBB")

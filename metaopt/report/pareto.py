@@ -51,7 +51,7 @@ def _draw(
     found: Mapping[str, pd.DataFrame], styles: Mapping[str, dict[str, Any]], ax: Axes | None
 ) -> Axes:
     ax, everything = axes(ax), pd.concat(found.values())
-    x, y, *further = everything.columns.drop("knee")
+    y, x, *further = everything.columns.drop("knee")
     third = everything[further[0]].agg(["min", "max"]).to_numpy() if further else None
     entries: dict[str, Artist] = {}
     for method, front in found.items():
@@ -71,6 +71,7 @@ def _draw(
             sample = Line2D([], [], marker="o", markersize=size, color=GREY, linestyle="", mew=0)
             entries[f"{title(further[0])} {number(value)}"] = sample
     ax.margins(0.07)
+    ax.locator_params(nbins=5)
     ax.set(xlabel=plain(capital(title(x))), ylabel=plain(capital(title(y))))
     legend(ax, entries)
     return ax

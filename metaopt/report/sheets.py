@@ -87,7 +87,7 @@ def _paper_style() -> Iterator[None]:
 
 
 def _move_legends_below(figure: Figure, panels: Sequence[Axes]) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for legend in filter(None, (ax.get_legend() for ax in panels)):
         labels = (text.get_text() for text in legend.get_texts())
         entries.update(zip(labels, legend.legend_handles, strict=True))
@@ -99,8 +99,8 @@ def _move_legends_below(figure: Figure, panels: Sequence[Axes]) -> None:
     rows = -(-len(entries) // fitting)
     figure.set_size_inches(width, height + 0.1 + LEGEND_ROW * rows)
     figure.legend(
-        entries.values(),
-        entries,
+        handles=entries.values(),
+        labels=list(entries),
         loc="outside lower center",
         ncols=-(-len(entries) // rows),
         frameon=False,

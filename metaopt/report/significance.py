@@ -29,9 +29,10 @@ def significance_table(
 def reference_method(study: Study, reference: str | None) -> str:
     """The method that the others are tested against."""
     methods = [] if study.runs.empty else study.runs["method"].unique().tolist()
-    if reference is not None and reference not in methods:
-        raise unknown("reference method", reference, methods)
-    # The study's own reference may not have run yet; it then has no pairs.
+    # A planned method may not have run yet; it then has no pairs.
+    known = [*methods, *(study.settings.get("methods") or ())]
+    if reference is not None and reference not in known:
+        raise unknown("reference method", reference, known)
     return reference or study.settings.get("reference") or next(iter(methods), "")
 
 

@@ -42,7 +42,8 @@ def every_run(scope: Scope) -> pd.DataFrame:
     """Each run's own figures, features and hyperparameters."""
     rows = scope.rows.assign(params=scope.rows["params"].map(assignments, na_action="ignore"))
     columns = ["method", "seed", "split", "detector", "status", *_FIGURES, "features", "params"]
-    return rows[columns].dropna(axis="columns", how="all").infer_objects()
+    rows = rows[columns].rename(columns={"features": "chosen"})
+    return rows.dropna(axis="columns", how="all").infer_objects()
 
 
 def spread(runs: pd.DataFrame, figure: str) -> pd.DataFrame:

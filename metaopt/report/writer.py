@@ -15,6 +15,11 @@ from metaopt.report.tables import every_run, summary_table
 from metaopt.report.verdict import dataset_verdicts, overall_verdicts
 from metaopt.study.results import Study
 
+_MANY_CLASSES = (
+    " With more than two classes, the accuracies, macro F1 and MCC judge the exact class. The"
+    " others judge attack against benign, or are means over the classes where none is benign."
+)
+
 
 def write_report(study: Study, folder: str | Path, reference: str | None = None) -> Path:
     """Write report.html, convergence.png/.svg/.pdf, summary.csv, figures/ and tables/.
@@ -101,6 +106,8 @@ class _Report:
         items = [Table("summary", "Medians over the runs.", table[[*keys, *others]])]
         if on_test:
             caption = "Medians on the test rows, from the detector refitted on each choice."
+            if any(len(info.get("classes") or ()) > 2 for info in self.study.datasets.values()):
+                caption += _MANY_CLASSES
             items.append(Table("summary-test", caption, table[[*keys, *on_test]]))
         return self.section("Summary", items)
 

@@ -114,8 +114,8 @@ def test_one_result_and_its_front(ax):
     result = minimize(problem, "random", budget=60, seed=0)
     assert result.plot("evaluation", ax=ax).lines[0].get_ydata()[-1] == result.fitness
     front, knee = result.plot_front(Figure().subplots()).lines
-    assert front.get_xydata().tolist() == result.front[["error", "size"]].to_numpy().tolist()
-    assert knee.get_xydata().tolist() == [list(errors_and_size(result.knee))]
+    assert front.get_xydata().tolist() == result.front[["size", "error"]].to_numpy().tolist()[::-1]
+    assert knee.get_xydata().tolist() == [list(errors_and_size(result.knee))[::-1]]
     fronts = report.plot_fronts(report.study_of_results({"mine": result}), ax=Figure().subplots())
     assert legend_texts(fronts) == ["mine", "knee"]
 

@@ -33,6 +33,8 @@ def test_the_reference_comes_from_the_call_or_the_settings(study):
     assert "it is worse than ga" in said(study, "random")
     study.settings["reference"] = "all-features"
     assert "all-features is worse than ga, ipso" in said(study)
+    study.runs = study.runs[study.runs["method"] != "ipso"]
+    assert "Nothing can be tested" in said(study, "ipso")
 
 
 def test_runs_are_paired_by_seed_whatever_their_order(study):
