@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.kernels.compiling import kernel, sources, step
+from metaopt.kernels.compiling import step
 from metaopt.kernels.points import MISMATCH, STRIP, Columns, Points
 from metaopt.kernels.vectors import load, maximum, minimum, multiply_add, repeat, store
+from metaopt.kernels.watching import kernel_using
 
 WIDTH = 32
 _SAMPLE = 16
-_SOURCES = sources("points.py", "vectors.py")
+_kernel = kernel_using("points.py", "vectors.py")
 
 # The columns of `Tree.cells`: ranges of points, of queries and of children; the class, or -1 if
 # there are several; and the place in `Tree.blocks`.
@@ -99,9 +100,9 @@ def _halve(cells: np.ndarray, cell: int, new: int, start: int, stop: int, below:
     cells[cell, stop] = cells[new, start]
 
 
-@kernel
+@_kernel
 def _divide(
-    train: Points, valid: Points, numeric: int, dim: int, _sources: int = _SOURCES
+    train: Points, valid: Points, numeric: int, dim: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cells, and the order of the points and of the queries."""
     points, queries = train.coordinates, valid.coordinates
@@ -166,10 +167,8 @@ def _transpose(source: np.ndarray, members: np.ndarray, block: np.ndarray) -> No
             block[j, lane] = source[member, j]
 
 
-@kernel
-def _fill_blocks(
-    points: np.ndarray, cells: np.ndarray, order: np.ndarray, dim: int, _sources: int = _SOURCES
-) -> np.ndarray:
+@_kernel
+def _fill_blocks(points: np.ndarray, cells: np.ndarray, order: np.ndarray, dim: int) -> np.ndarray:
     """The blocks of the cells, from the leaves up; sets each cell's `BLOCK`."""
     count = 0
     for cell in range(len(cells)):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.blocks import BLOCK, Blocks, chosen, with_categories
-from metaopt.kernels.compiling import kernel, sources, step
+from metaopt.kernels.compiling import step
 from metaopt.kernels.lanes import count_bits, lowest_bit
 from metaopt.kernels.vectors import (
     at_most,
@@ -19,9 +19,10 @@ from metaopt.kernels.vectors import (
     repeat,
     store,
 )
+from metaopt.kernels.watching import kernel_using
 
 _ROUNDING = 2.0**-23
-_SOURCES = sources("blocks.py", "lanes.py", "vectors.py")
+_kernel = kernel_using("blocks.py", "lanes.py", "vectors.py")
 
 
 class Bayes(NamedTuple):
@@ -38,7 +39,7 @@ class Bayes(NamedTuple):
     rough_table: np.ndarray  # the same in float32
 
 
-@kernel
+@_kernel
 def _round_gaussians(
     model: Bayes, numeric: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
@@ -87,10 +88,8 @@ def _likeliest(
     return likeliest
 
 
-@kernel
-def bayes_confusion(
-    mask: np.ndarray, blocks: Blocks, model: Bayes, confusion: np.ndarray, _sources: int = _SOURCES
-) -> None:
+@_kernel
+def bayes_confusion(mask: np.ndarray, blocks: Blocks, model: Bayes, confusion: np.ndarray) -> None:
     """Count the validation rows under the likeliest class, the first of equals."""
     numeric, nominal = chosen(mask, blocks.numeric), chosen(mask, blocks.nominal)
     base, mean, sharpness, error = _round_gaussians(model, numeric)

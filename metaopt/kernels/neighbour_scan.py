@@ -7,7 +7,7 @@ column. The points that score within rounding of the k-th best go to the exact v
 
 import numpy as np
 
-from metaopt.kernels.compiling import kernel, sources, step
+from metaopt.kernels.compiling import step
 from metaopt.kernels.neighbour_votes import Ballot, Task, winner
 from metaopt.kernels.points import MISMATCH, ROUNDING
 from metaopt.kernels.vectors import (
@@ -20,13 +20,14 @@ from metaopt.kernels.vectors import (
     multiply_add,
     store,
 )
+from metaopt.kernels.watching import kernel_using
 
 WIDTH = 32
 _PANEL = 16
-_SOURCES = sources("neighbour_votes.py", "points.py", "vectors.py")
+_kernel = kernel_using("neighbour_votes.py", "points.py", "vectors.py")
 
 
-@kernel
+@_kernel
 def _squared_norms(coordinates: np.ndarray, numeric: int) -> np.ndarray:
     norms = np.zeros(len(coordinates), np.float32)
     for i in range(len(coordinates)):
@@ -120,8 +121,8 @@ def _within_reach(
     return count
 
 
-@kernel
-def vote_by_scan(task: Task, ballot: Ballot, winners: np.ndarray, _sources: int = _SOURCES) -> None:
+@_kernel
+def vote_by_scan(task: Task, ballot: Ballot, winners: np.ndarray) -> None:
     """Fill in the winning class of every query."""
     points, queries = task.train.coordinates, task.valid.coordinates
     numeric, dim = len(task.columns.scale), len(task.columns.index)

@@ -23,7 +23,7 @@ from metaopt.kernels.boxes import (
     WIDTH,
     Tree,
 )
-from metaopt.kernels.compiling import kernel, sources, step
+from metaopt.kernels.compiling import step
 from metaopt.kernels.lanes import lowest_bit
 from metaopt.kernels.neighbour_votes import Ballot, Task, admit, winner
 from metaopt.kernels.points import MISMATCH, ROUNDING
@@ -37,8 +37,9 @@ from metaopt.kernels.vectors import (
     multiply_add,
     store,
 )
+from metaopt.kernels.watching import kernel_using
 
-_SOURCES = sources("boxes.py", "lanes.py", "neighbour_votes.py", "points.py", "vectors.py")
+_kernel = kernel_using("boxes.py", "lanes.py", "neighbour_votes.py", "points.py", "vectors.py")
 _NOWHERE = np.float32(np.inf)
 _ANYWHERE = np.float32(3e38)
 # From `WIDTH - n` on, this starts the distances of n lanes at zero and the others at infinity.
@@ -209,15 +210,8 @@ def _decide(
     return winner(task, asking, count, ballot), work + opened
 
 
-@kernel
-def vote_by_tree(
-    task: Task,
-    tree: Tree,
-    ballot: Ballot,
-    every: int,
-    winners: np.ndarray,
-    _sources: int = _SOURCES,
-) -> int:
+@_kernel
+def vote_by_tree(task: Task, tree: Tree, ballot: Ballot, every: int, winners: np.ndarray) -> int:
     """Fill in the winning class of one query in `every`, and count the cells opened."""
     cells, work = tree.cells, 0
     stack, pending = np.empty(len(cells), np.int32), np.empty((len(cells), WIDTH), np.float32)

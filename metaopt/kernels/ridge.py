@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.blocks import BLOCK, Blocks, chosen, with_categories
-from metaopt.kernels.compiling import kernel, sources
 from metaopt.kernels.lanes import count_bits
 from metaopt.kernels.vectors import (
     as_float64,
@@ -20,9 +19,10 @@ from metaopt.kernels.vectors import (
     repeat,
     store,
 )
+from metaopt.kernels.watching import kernel_using
 
 _STRIP = 16
-_SOURCES = sources("blocks.py", "lanes.py", "vectors.py")
+_kernel = kernel_using("blocks.py", "lanes.py", "vectors.py")
 
 
 class Normal(NamedTuple):
@@ -34,10 +34,8 @@ class Normal(NamedTuple):
     scale: np.ndarray
 
 
-@kernel
-def solve(
-    system: np.ndarray, unknowns: np.ndarray, diagonal: int, _sources: int = _SOURCES
-) -> np.ndarray:
+@_kernel
+def solve(system: np.ndarray, unknowns: np.ndarray, diagonal: int) -> np.ndarray:
     """Solve positive definite equations for some of their unknowns, the others being zero.
 
     `system` is `[A | B]`, and the result `(unknown, column of B)`. A is known to be diagonal
@@ -77,9 +75,9 @@ def solve(
     return solution[:, :targets]
 
 
-@kernel
+@_kernel
 def _fit_ridge(
-    model: Normal, numeric: np.ndarray, nominal: np.ndarray, _sources: int = _SOURCES
+    model: Normal, numeric: np.ndarray, nominal: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By class, less those of the first class: intercept, weights of numbers, table of codes."""
     system, starts, _, scale = model
@@ -105,10 +103,8 @@ def _fit_ridge(
     return bias, weight, table
 
 
-@kernel
-def ridge_confusion(
-    mask: np.ndarray, blocks: Blocks, model: Normal, confusion: np.ndarray, _sources: int = _SOURCES
-) -> None:
+@_kernel
+def ridge_confusion(mask: np.ndarray, blocks: Blocks, model: Normal, confusion: np.ndarray) -> None:
     """Count the validation rows under the class that scores highest, the first of equals."""
     numeric, nominal = chosen(mask, blocks.numeric), chosen(mask, blocks.nominal)
     bias, weight, table = _fit_ridge(model, numeric, nominal)

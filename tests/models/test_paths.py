@@ -1,0 +1,73 @@
+"""Each model's rarer ways to its answer."""
+
+import numpy as np
+import pytest
+
+from metaopt.kernels.ridge import solve
+from metaopt.problems import neighbours, ridge
+from metaopt.problems.models import Fold
+from metaopt.problems.naive_bayes import NaiveBayes
+
+
+def assert_plain(model, built, case):
+    masks = case.masks(4)
+    expected = [case.confusion(case.expected(model, mask)) for mask in masks]
+    assert np.array_equal(built.confusions(masks), expected)
+
+
+@pytest.mark.parametrize("points_per_cell", [0, np.inf], ids=["tree", "scan"])
+def test_tree_and_scan_are_each_exact(case, points_per_cell, monkeypatch):
+    monkeypatch.setattr(neighbours, "POINTS_PER_CELL", points_per_cell)
+    assert_plain("knn", neighbours.Neighbours(case.fold()), case)
+
+
+def test_a_tree_of_several_levels_agrees_with_the_scan(make_case, monkeypatch):
+    case = make_case("classes", rows=9000)
+    built, results = neighbours.Neighbours(case.fold()), []
+    for points_per_cell in 0, np.inf:
+        monkeypatch.setattr(neighbours, "POINTS_PER_CELL", points_per_cell)
+        results.append(built.confusions(case.masks(4)))
+    assert np.array_equal(*results)
+
+
+def test_knn_of_a_table_too_big_to_keep(make_case, monkeypatch):
+    monkeypatch.setattr(neighbours, "MOST_CELLS_KEPT", 0)
+    case = make_case("classes")
+    assert_plain("knn", neighbours.Neighbours(case.fold()), case)
+
+
+@pytest.mark.parametrize(
+    ("tied", "winner"), [([0, 0, 0, 1], 0), ([0, 1, 1], 1), ([0, 0, 0, 0, 0, 1], 0)]
+)
+def test_rows_at_the_fifth_distance_share_the_votes_left(tied, winner):
+    # Class 1 leads by one vote, with four to share: 3 to 2, 1.33 to 3.67 and 3.33 to 1.67.
+    y = np.array([1, *tied, *tied])
+    X = np.array([0, *[-3] * len(tied), *[3] * len(tied)])[:, None]
+    fold = Fold.from_arrays(X, y, X[:1], np.array([0]))
+    assert neighbours.Neighbours(fold).confusions(np.ones((1, 1), bool))[0, 0, winner] == 1
+
+
+@pytest.mark.parametrize("room", [3, 20], ids=["no column fits", "a category does not fit"])
+def test_ridge_without_room_for_its_equations(make_case, room, monkeypatch):
+    monkeypatch.setattr(ridge, "MOST_UNKNOWNS", room)
+    case = make_case("classes")
+    assert_plain("linear", ridge.Ridge(case.fold()), case)
+
+
+@pytest.mark.parametrize(("size", "diagonal", "targets"), [(1, 0, 1), (45, 0, 2), (130, 70, 23)])
+def test_solve_matches_numpy(size, diagonal, targets):
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(400, size + 9))
+    design[:, :diagonal] = rng.integers(diagonal + 1, size=(400, 1)) == np.arange(diagonal)
+    A, B = design.T @ design + np.eye(size + 9), rng.normal(size=(size + 9, targets))
+    unknowns = np.r_[:diagonal, diagonal + 9 : size + 9]
+    expected = np.linalg.solve(A[np.ix_(unknowns, unknowns)], B[unknowns])
+    assert solve(np.c_[A, B], unknowns, diagonal) == pytest.approx(expected, abs=1e-10)
+
+
+def test_naive_bayes_separates_costs_that_float32_cannot():
+    # The second column costs both classes 500,000; the first tells them apart by 0.002.
+    X = np.array([[-2, -1], [0, 1], [0, -1], [2, 1]])
+    valid, y = np.array([[-1e-3, 1e3], [1e-3, 1e3]]), np.array([0, 1])
+    built = NaiveBayes(Fold.from_arrays(X, y.repeat(2), valid, y))
+    assert built.confusions(np.ones((1, 2), bool)).tolist() == [[[1, 0], [0, 1]]]
