@@ -16,6 +16,9 @@ class Firefly(ContinuousSolver):
 
     Parameters
     ----------
+    transfer : str or None
+        On by default, for bits only: without it the bits freeze early, and the search of masks
+        is no better than random.
     absorption : float
         How fast attraction fades with the mean squared distance.
     randomness, decay : float
@@ -26,6 +29,7 @@ class Firefly(ContinuousSolver):
     .. [1] Yang, "Firefly Algorithms for Multimodal Optimization", SAGA, 2009.
     """
 
+    transfer: str | None = "s3"
     absorption: Weight = 1.0
     randomness: Weight = 0.25
     decay: Chance = 0.97

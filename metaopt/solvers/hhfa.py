@@ -25,6 +25,7 @@ class HHFA(Firefly):
     .. [1] Aswanandini and Deepa, 2021, which gives the two levels but not the moves.
     """
 
+    transfer: str | None = None  # its mutations keep the bits moving
     exploration: Weight = 0.2
 
     def search(self, run: Run) -> Steps:

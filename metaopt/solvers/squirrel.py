@@ -19,6 +19,9 @@ class Squirrel(ContinuousSolver):
 
     Parameters
     ----------
+    transfer : str or None
+        On by default, for bits only: without it the bits freeze early, and the search of masks
+        is no better than random.
     acorns : int
         The number of next best agents that others may glide to.
     predators : float
@@ -30,6 +33,7 @@ class Squirrel(ContinuousSolver):
        Search Algorithm", Swarm and Evolutionary Computation 44, 2019.
     """
 
+    transfer: str | None = "s3"
     acorns: Count = 3
     predators: Chance = 0.1
 

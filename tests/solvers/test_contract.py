@@ -102,7 +102,7 @@ def test_tiny_populations_run_from_the_users_start(name):
 
 @pytest.mark.parametrize("name", [name for name in GENERAL if name != "random"])
 def test_it_beats_random_search_on_planted_features(name, random_on):
-    seeds = 15 if name in ("fso", "squirrel") else 3  # their lead is narrow
+    seeds = 15 if name == "fso" else 3  # its lead is narrow
     assert median(name, "planted-features", seeds, 1500) < random_on["planted-features"]
 
 
