@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from experiments.benchmarks.harness import HERE, Table, data_file, run_peer, timed
 from metaopt.data import Dataset, Encoder, load, sample, sample_rows
+from metaopt.data.labels import TASKS
 from metaopt.filters import FILTERS, MutualInformation, ReliefF
 
 RELIEF_ROWS = 2000
@@ -28,7 +29,7 @@ def relieff(data: Dataset) -> None:
         peer = run_peer(HERE / "peer_relieff.py", path)
     table.speedup("fit", ours.cpu, peer["seconds"], 20, "s")
     table.at_most(
-        "largest difference in a weight", abs(ours.value.scores_ - peer["scores"]).max(), 0.005
+        "largest difference in a weight", abs(ours.value.scores_ - peer["scores"]).max(), 1e-4
     )
 
 
@@ -42,8 +43,9 @@ def mutual_information(data: Dataset) -> None:
         mutual_info_classif, X, data.y, discrete_features=encoder.categorical_, random_state=0
     )
     table.speedup("fit", ours.cpu, peer.cpu, 10, "s")
-    strangers = set(ours.value.order_[:10]) - set(np.argsort(-peer.value)[:10])
-    table.at_most("columns of the top ten that differ", len(strangers), 0)
+    # Both jitter equal values at random, so columns this close can swap places.
+    shortfall = np.sort(peer.value)[-10] - peer.value[ours.value.order_[:10]].min()
+    table.at_most("our top ten, below scikit-learn's tenth by", shortfall, 0.005, "nat")
 
 
 def every_ranker(data: Dataset, task: str) -> None:
@@ -60,7 +62,7 @@ def every_ranker(data: Dataset, task: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--task", default="binary", help="the classes, as in metaopt.load")
+    parser.add_argument("--task", default="binary", choices=TASKS)
     task = parser.parse_args().task
     data = load(data_file("nsl-kdd"), task=task)
     if task == "binary":

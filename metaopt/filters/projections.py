@@ -1,5 +1,6 @@
 """Linear extractors: principal and independent components."""
 
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import ClassVar
@@ -15,6 +16,8 @@ from metaopt.filters.table import Table
 
 # Without k, FastICA, whose steps grow with the square of their number, finds at most this many.
 MOST_SOURCES = 100
+# Warning filters are the whole process's, and two threads would undo each other's.
+_filtering = threading.Lock()
 
 
 class _Projection(Extractor):
@@ -106,7 +109,7 @@ def independent_axes(X: np.ndarray, k: int | None, seed: int, notes: list[str]) 
     if not k and len(axes) == MOST_SOURCES:
         notes.append(f"FastICA unmixes the leading {MOST_SOURCES} principal components.")
     ica = decomposition.FastICA(whiten=False, max_iter=500, tol=1e-4, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with _filtering, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ica.fit((X - X.mean(axis=0)) @ whitening.T)
     if ica.n_iter_ == ica.max_iter:
         notes.append(f"FastICA stopped unconverged after {ica.max_iter} iterations.")

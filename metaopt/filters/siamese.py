@@ -1,6 +1,7 @@
 """A Siamese convolutional network that reduces a row to one number."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from metaopt.filters.table import Table
 
 # Rows that pass through the network at once, outside training.
 _BATCH = 256
+_torch_lock = threading.Lock()
 
 
 @settings
@@ -115,9 +117,10 @@ def _forward(torch: Any, weights: list[Any], images: np.ndarray) -> Any:
 def _torch_on_one_thread() -> Iterator[Any]:
     """One seed gives other weights at another number of threads."""
     torch = import_extra("torch", "torch")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield torch
-    finally:
-        torch.set_num_threads(threads)
+    with _torch_lock:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield torch
+        finally:
+            torch.set_num_threads(threads)

@@ -19,8 +19,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 every_filter = pytest.mark.parametrize("name", FILTERS)
 everything = pytest.mark.parametrize("name", [*FILTERS, *EXTRACTORS])
-# These are built from rankers that pass, and take seconds over the checks' dozens of fits.
-SLOW = {"vote-fusion"}
 
 
 def make(name, **settings):
@@ -30,7 +28,8 @@ def make(name, **settings):
     return registry.create(name, **{"trees": 3, "steps": 2, **settings})
 
 
-@pytest.mark.parametrize("name", [name for name in (*FILTERS, *EXTRACTORS) if name not in SLOW])
+# The vote is built from rankers that pass, and its full forest is slow over dozens of fits.
+@pytest.mark.parametrize("name", [n for n in (*FILTERS, *EXTRACTORS) if n != "vote-fusion"])
 def test_passes_scikit_learns_checks(name):
     check_estimator(make(name, trees=1), on_skip=None)
 
