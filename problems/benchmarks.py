@@ -1,4 +1,4 @@
-"""Test problems for solver authors. Each has the fitness 0 at its known `optimum`."""
+"""Test problems for solver authors. Each has a known optimum, of fitness 0."""
 
 import inspect
 from collections.abc import Callable
@@ -87,21 +87,23 @@ BENCHMARKS = {name: inspect.getdoc(each[0]) or "" for name, each in (_CONTINUOUS
 
 
 class Benchmark(FunctionProblem):
-    """A test problem. `optimum` is its best candidate, whose fitness is 0."""
+    """A test problem. `solution` is its best candidate, and `optimum` that one's fitness."""
+
+    optimum = 0.0
 
     def __init__(
         self,
         name: str,
         function: Callable[[np.ndarray], np.ndarray],
         variable: Real | Mask,
-        optimum: np.ndarray,
+        solution: np.ndarray,
         seed: int,
     ) -> None:
         super().__init__(function, variable, vectorized=True)
-        self.name, self.optimum, self.seed = name, optimum, seed
+        self.name, self.solution, self.seed = name, solution, seed
 
     def identity(self) -> str:
-        return f"{self.name} seed={self.seed} optimum={self.optimum.tolist()}"
+        return f"{self.name} seed={self.seed} solution={self.solution.tolist()}"
 
 
 def benchmark_problem(

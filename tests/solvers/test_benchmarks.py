@@ -17,13 +17,13 @@ from metaopt.testing import centre_bias
 @pytest.mark.parametrize("shifted", [True, False])
 def test_the_optimum_is_the_only_zero(name, shifted):
     problem = pickle.loads(pickle.dumps(benchmark_problem(name, 9, seed=1, shifted=shifted)))
-    assert problem.evaluate(problem.optimum[None]) == 0
+    assert problem.evaluate(problem.solution[None]) == problem.optimum == 0
     if problem.space.mask:
         others = np.array(list(itertools.product([False, True], repeat=9)))
-        others = others[(others != problem.optimum).any(axis=1)]
+        others = others[(others != problem.solution).any(axis=1)]
     else:
         others = problem.space.decode(np.random.default_rng(0).random((200, 9)))
-        assert problem.optimum.any() == shifted
+        assert problem.solution.any() == shifted
     assert (problem.evaluate(others) > 0).all()
 
 
@@ -48,8 +48,8 @@ def test_known_values():
 def test_rotation_keeps_distances_and_couples_coordinates():
     sphere, ellipsoid = benchmark_problem("sphere", 4), benchmark_problem("ellipsoid", 4)
     steps = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0]]) / 10
-    assert sphere.evaluate(sphere.optimum + steps) == pytest.approx([0.01, 0.01, 0.02])
-    first, second, both = ellipsoid.evaluate(ellipsoid.optimum + steps)
+    assert sphere.evaluate(sphere.solution + steps) == pytest.approx([0.01, 0.01, 0.02])
+    first, second, both = ellipsoid.evaluate(ellipsoid.solution + steps)
     assert both != pytest.approx(first + second, rel=0.01)
 
 
