@@ -11,7 +11,6 @@ from metaopt.core.errors import InputError
 from metaopt.data import limits
 from metaopt.data.column import Kind
 from metaopt.data.dataset import Dataset
-from metaopt.data.formats import FRAME
 from metaopt.data.known import Description
 from metaopt.data.label_search import (
     choose_benign,
@@ -23,6 +22,7 @@ from metaopt.data.label_search import (
 from metaopt.data.labels import BENIGN, Labelling, encode, fold, read_labels
 from metaopt.data.names import key, listing, resolve
 from metaopt.data.roles import SECOND_LABEL, TIMESTAMP, LabelCopies, apparent_role, named_role
+from metaopt.data.structured import FRAME
 from metaopt.data.table import Table
 from metaopt.data.times import read_time
 
@@ -234,15 +234,16 @@ def _with_attack_types(
 
 def _class_list(table: Table, labelling: Labelling, names: pd.Categorical) -> tuple[str, ...]:
     classes = list(names.categories)
-    if labelling.benign is not None:
-        attacks = ["attack"] if labelling.task == "binary" else classes
-        return (BENIGN, *(name for name in attacks if name != BENIGN))
-    if len(classes) > limits.CLASSES or len(classes) > max(20, len(names) / 2):
+    unrepeated = labelling.benign is None and len(classes) > max(20, len(names) / 2)
+    if len(classes) > limits.CLASSES or unrepeated:
         raise InputError(
             f"The column {labelling.label!r} of {table.name} has {len(classes):,} distinct "
             f"values, too many for a label: the limit is {limits.CLASSES:,} classes, and half "
             "the rows. Name a column of classes with --label."
         )
+    if labelling.benign is not None:
+        attacks = ["attack"] if labelling.task == "binary" else classes
+        return (BENIGN, *(name for name in attacks if name != BENIGN))
     if all(name.lstrip("-").isdigit() for name in classes):
         classes.sort(key=float)
     return tuple(classes)

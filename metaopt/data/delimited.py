@@ -147,8 +147,14 @@ class _Parser:
 
     def _rows_only(self, lines: list[str]) -> tuple[bytes, np.ndarray]:
         """The lines that are rows, and their numbers. Any other is counted, or is an error."""
-        quoting = csv.QUOTE_NONE if self.layout.zeek else csv.QUOTE_MINIMAL
-        reader = csv.reader(lines, delimiter=self.layout.separator, quoting=quoting, strict=True)
+        # A strict reader finds quotes that never close, but also balks at padding after one.
+        unpadded = (re.sub(r'" +', '"', line) if '" ' in line else line for line in lines)
+        reader = csv.reader(
+            unpadded,
+            delimiter=self.layout.separator,
+            quoting=csv.QUOTE_NONE if self.layout.zeek else csv.QUOTE_MINIMAL,
+            strict=True,
+        )
         kept, numbers, start = [], [], 0
         try:
             for row in reader:
@@ -184,7 +190,7 @@ class _Parser:
 
     def _ragged(self, width: int, line: int, last: bool) -> InputError:
         if last and width < len(self.layout.names):
-            advice = "The file looks truncated: download or copy it again, or remove that line."
+            advice = "The file is truncated, or is no table. Copy it again, or remove that line."
         else:
             advice = (
                 "Mend that row, or check that this is a table separated by "

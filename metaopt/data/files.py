@@ -79,7 +79,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]], notes: Counter[str]) -> 
                 inside = [p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()]
                 files += find_files([path / name for name in _tables(path, inside, notes)], notes)
             elif path.is_file():
-                files += _members(path, notes) or [File(str(path), partial(path.open, "rb"))]
+                files += _members(path, notes) or [File(str(path), partial(_open_file, path))]
             elif path.exists():
                 raise InputError(f"{path} is a pipe or a device. Save the data to a file first.")
             else:
@@ -125,6 +125,10 @@ def _members(path: Path, notes: Counter[str]) -> list[File]:
         File(f"{path}/{name}", partial(_open_member, path, name))
         for name in _tables(path, names, notes)
     ]
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 @contextmanager

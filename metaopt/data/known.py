@@ -36,6 +36,13 @@ class Description:
     rows: list[int] = field(default_factory=list)
     downloads: dict[str, dict[str, str]] = field(default_factory=dict)
 
+    def family(self, attack: str) -> str | None:
+        """The family of an attack. A family is its own."""
+        for family, members in self.families.items():
+            if key(attack) in map(key, [family, *members]):
+                return family
+        return None
+
     def __str__(self) -> str:
         return self.summary
 

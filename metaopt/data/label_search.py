@@ -137,9 +137,8 @@ def choose_benign(
             f"In the column {column!r}, each of {listing(found)} could be the benign class. "
             "Name one or more with --benign."
         )
-    attacks = [bool(ATTACK_WORD.search(name)) for name in folded]
-    coded = all(name.lstrip("-").isdigit() for name in folded)
-    if found or all(attacks) or (table.known.labels and not coded and len(classes) == 1):
+    attacks = [bool(ATTACK_WORD.search(name) or table.known.family(name)) for name in folded]
+    if found or all(attacks):
         return [fold(name) for name in found]
     of_traffic = any(_TRAFFIC_WORD.fullmatch(w) for name in table.columns for w in words(name))
     if task == "binary" and len(classes) > 1 and (any(attacks) or of_traffic):

@@ -139,9 +139,8 @@ class Labelling:
 
 
 def _family(attack: str, known: Description) -> str:
-    for family, members in known.families.items():
-        if key(attack) in map(key, [family, *members]):
-            return family
+    if family := known.family(attack):
+        return family
     raise InputError(
         f"The attack {attack!r} is in none of the families of {known.title} "
         f"({listing(known.families)}). Correct the label, or use --task binary or --task attack."

@@ -86,9 +86,8 @@ def find_header(
     width = _usual_width(rows)[1]
     used = max(sum(map(bool, row)) for row in rows)
     first_data = _first_data_row(rows)
-    # Titles, group names and units all have fewer distinct cells than the header has.
-    above = [len(set(row) - {""}) for row in rows[: 10 if first_data is None else first_data]]
-    if above and max(above) > used / 2 and (max(above) > 1 or used == 1):
+    above = [_header_merit(row, used) for row in rows[: 10 if first_data is None else first_data]]
+    if above and max(above)[0]:
         at = above.index(max(above))
         header, start = list(rows[at]), at + 1
         header[0] = header[0].removeprefix("# ")
@@ -96,15 +95,27 @@ def find_header(
         if not any(any(row[min(width, len(header)) :]) for row in rows[at : at + 3]):
             header = [*header, *[""] * width][:width]
     else:
-        at = start = first_data or 0
-        row = rows[at][:-1] if len(rows[at]) > 1 and not rows[at][-1] else rows[at]
+        full = rows[first_data or 0]
+        at = start = next(n for n, row in enumerate(rows) if len(row) == len(full))
+        row = full[:-1] if len(full) > 1 and not full[-1] else full
         header = published_header([not is_number(cell) for cell in row]) or []
         if not header:
             header = [f"x{position}" for position in range(len(row))]
             notes["Files without a header, whose columns are named x0, x1 and so on"] += 1
-        header = [*header, *[""] * (len(rows[at]) - len(header))]
+        header = [*header, *[""] * (len(full) - len(header))]
     notes["Lines above the table skipped"] += at
     return column_names(header), start
+
+
+def _header_merit(row: list[str], used: int) -> tuple[bool, bool, bool, int]:
+    """Whether a row can be the header of `used` columns, then what ranks it among such rows."""
+    # Titles, group names and units all have fewer distinct cells than the header has.
+    possible = sum(map(bool, row)) > used / 2
+    return possible, _names_label(row), not "".join(row).startswith("#"), len(set(row) - {""})
+
+
+def _names_label(row: list[str]) -> bool:
+    return any(key(cell) in ("label", "class", "target") for cell in row)
 
 
 def _first_data_row(rows: list[list[str]]) -> int | None:
@@ -127,4 +138,4 @@ def _is_header(row: list[str]) -> bool:
     """Whether a row of numbers names columns all the same: 0, 1, 2 or 400, 410, label."""
     numbers = [cell for cell in row if is_number(cell)]
     counting = len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]
-    return counting or any(key(cell) in ("label", "class", "target") for cell in row)
+    return counting or _names_label(row)

@@ -15,7 +15,6 @@ from metaopt.data.blocks import Reading
 from metaopt.data.dataset import Dataset
 from metaopt.data.files import stem
 from metaopt.data.following import Pattern, assemble_test
-from metaopt.data.formats import FRAME
 from metaopt.data.labels import BENIGN, NO, TASKS, fold, sounds_benign
 from metaopt.data.names import listing
 from metaopt.data.sources import (
@@ -27,6 +26,7 @@ from metaopt.data.sources import (
     joined_arrays,
     named_set,
 )
+from metaopt.data.structured import FRAME
 from metaopt.data.table import Table
 
 Names = str | Iterable[str] | None
@@ -141,7 +141,9 @@ def load_pair(
         raise InputError("--test needs training data with labels. Name their column with --label.")
     if is_arrays(test):
         test = joined_arrays(*test)[0]
-    text = {name: options.get(name) for name in ("separator", "decimal", "encoding")}
+    text: dict[str, Any] = {
+        name: options.get(name) for name in ("separator", "decimal", "encoding")
+    }
     reading = Reading(Pattern(train.schema()).verbatim, **text)
     held_out = assemble_test(Table(reading).read(find_sources(test, reading.notes)), train)
     return replace(train, classes=held_out.classes), held_out

@@ -85,9 +85,9 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 
 def canonical(text: str) -> str:
     """One spelling for a category that is a number, so that 1, 1.0 and 1.00 are the same."""
-    if len(text) > 15 or not re.fullmatch(r"[+-]?[0-9]+\.[0-9]+", text):
+    if not re.fullmatch(r"[+-]?[0-9]{1,15}\.[0-9]+([eE][+-][0-9]{1,2})?", text):
         return text
-    return text.rstrip("0").rstrip(".")
+    return repr(float(text)).removesuffix(".0")
 
 
 def _normal(cell: str) -> str:

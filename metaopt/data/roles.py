@@ -125,7 +125,7 @@ def _number_role(column: Column, sources: int) -> str | None:
 def _rises(values: np.ndarray, sources: int, strictly: bool = False) -> bool:
     """Whether values only rise, but for a fresh start in each source."""
     steps = np.diff(values)
-    falls = np.count_nonzero(~(steps > 0 if strictly else steps >= 0))
+    falls = int(np.count_nonzero(~(steps > 0 if strictly else steps >= 0)))
     return falls < sources and len(values) >= _ENOUGH_ROWS * (falls + 1)
 
 
@@ -160,9 +160,9 @@ class LabelCopies:
             return False
         if len(set(np.nan_to_num(cells[self._inside]).tolist())) > 1:
             return False
-        return self._is_coding(cells, is_text)
+        return self._is_coding(name, cells, is_text)
 
-    def _is_coding(self, cells: np.ndarray, is_text: bool) -> bool:
+    def _is_coding(self, name: str, cells: np.ndarray, is_text: bool) -> bool:
         """One value marks the benign rows exactly, and the rest are a few names or codes."""
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         if not np.array_equal(codes == codes[self._inside[0]], self._base):
@@ -171,7 +171,8 @@ class LabelCopies:
             return False
         pairs = len(pd.unique(codes.astype(np.int64) << 32 | self._codes))
         classes = len(pd.unique(self._codes))
-        if not self._has_benign:
+        # A feature such as f7 may decide the class by a threshold, which is no coding of it.
+        if not self._has_benign or re.fullmatch(r"[a-z]|[a-z]+[0-9]+", key(name)):
             return pairs == classes == len(distinct)
         numbered = np.array_equal(np.diff(np.sort(distinct)), np.ones(len(distinct) - 1))
         return is_text or numbered or pairs == classes

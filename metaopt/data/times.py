@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from metaopt.data.known import Description
@@ -83,7 +84,9 @@ def _from_dates(
         warnings.simplefilter("ignore", UserWarning)  # pandas remarks on each format it guesses
         layout = guess_datetime_format(texts[0], dayfirst=day_first)
         layout = "ISO8601" if layout and layout.startswith("%Y-%m-%d") else layout
-        times = pd.Series(pd.NaT, range(len(texts)), "datetime64[us]")
+        # Each parser takes what the faster one before it left.
+        quick = pc.strptime(pa.array(texts), layout or "%F", "us", error_is_null=True)
+        times = pd.Series(quick.to_numpy(zero_copy_only=False), dtype="datetime64[us]")
         for each in filter(None, (layout, "mixed")):
             left = times.isna().to_numpy()
             parsed = pd.to_datetime(

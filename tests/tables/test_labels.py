@@ -19,6 +19,7 @@ def table(feature="bytes", **columns):
         {"Label": ["BENIGN", "DoS", "None"]},
         {"class": ["normal.", "smurf.", "NA"]},
         {"target": [0.0, 1.0, 1.0]},
+        {"label": ["0.000000000000000000e+00", "1.0", "1"]},
         {"is_benign": [True, False, False]},
         {"y": ["no", "yes", "yes"]},
         {"what": ["Normal", "port scan", "worm"]},
@@ -107,7 +108,7 @@ def test_a_test_file_that_does_not_fit(flows):
 
 
 def test_stream_gives_every_row_as_load_does(write, flows, monkeypatch):
-    monkeypatch.setattr("metaopt.data.formats.BLOCK_ROWS", 16)
+    monkeypatch.setattr("metaopt.data.structured.BLOCK_ROWS", 16)
     flows.insert(0, "id", [f"{n:04}" for n in range(60)])
     data = load(write(flows))
     schema = json.loads(json.dumps(data.schema()))

@@ -40,6 +40,7 @@ FEATURES = {
     "f1": rng.normal(size=ROWS),
     "strong": ATTACK * 10 + rng.random(ROWS),
     "nearly": ATTACK ^ (np.arange(ROWS) % 50 == 0),
+    "f7": KIND,
     "sorted": np.sort(rng.random(ROWS)),
     "wide": rng.choice(2**32, ROWS, replace=False),
     "time": rng.exponential(size=ROWS),

@@ -1,0 +1,197 @@
+"""Formats that mark out their own cells: frames, Parquet, workbooks, ARFF, JSON and XML."""
+
+import json
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import IO, Any
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from metaopt.core.errors import InputError
+from metaopt.data import limits
+from metaopt.data.blocks import Block, Reading
+from metaopt.data.files import check_archive
+from metaopt.data.known import recognise
+from metaopt.data.layout import HEAD_ROWS, find_header
+from metaopt.data.names import column_names
+
+FRAME = "The table"  # what messages call a DataFrame
+BLOCK_ROWS = 2**15
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    items = iter(items)
+    while batch := list(islice(items, BLOCK_ROWS)):
+        yield batch
+
+
+def _cell_text(value: object) -> str | None:
+    if isinstance(value, list):
+        return ",".join(map(str, value)) or None
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return None if value is None else str(value)
+
+
+def _as_text(values: Iterable[object]) -> pa.Array:
+    return pa.array([_cell_text(value) for value in values], pa.string())
+
+
+def _plain(cells: pa.Array) -> pa.Array:
+    """Any Arrow array as one of numbers, of text, or of categories that are text."""
+    kind = cells.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        return cells
+    if pa.types.is_dictionary(kind):
+        return _as_text(cells.dictionary.to_pylist()).take(cells.indices).dictionary_encode()
+    if pa.types.is_duration(kind):
+        return pa.array(cells.to_pandas().dt.total_seconds())
+    if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
+        return _as_text(cells.to_pylist())
+    return cells.cast(pa.string())
+
+
+def read_frame(frame: pd.DataFrame, reading: Reading) -> Iterator[Block]:
+    def cells(series: pd.Series) -> pa.Array:
+        if isinstance(series.dtype, pd.SparseDtype):
+            series = series.sparse.to_dense()
+        if series.dtype == object or series.dtype.kind == "c":
+            return _as_text(series.astype(object).where(series.notna(), None))
+        array = pa.array(series)
+        return _plain(array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array)
+
+    names = column_names(frame.columns)
+    for start in range(0, len(frame), 8 * BLOCK_ROWS):
+        rows = frame.iloc[start : start + 8 * BLOCK_ROWS]
+        columns = dict(zip(names, (cells(series) for _, series in rows.items()), strict=True))
+        yield Block(FRAME, columns, decimal=reading.decimal)
+
+
+def read_parquet(name: str, stream: IO[bytes], reading: Reading) -> Iterator[Block]:
+    import pyarrow.parquet
+
+    try:
+        file = pyarrow.parquet.ParquetFile(stream, pre_buffer=False)
+        names = column_names(file.schema_arrow.names)
+        size = 8 * file.metadata.num_rows * len(names)
+        limits.check_unpacked(name, size, size)
+        for batch in file.iter_batches(BLOCK_ROWS, use_threads=False):
+            columns = dict(zip(names, map(_plain, batch.columns), strict=True))
+            yield Block(name, columns, decimal=reading.decimal)
+    except pa.ArrowException as error:
+        raise InputError(f"{name} is a truncated or damaged Parquet file: {error}") from error
+
+
+def read_workbook(name: str, stream: IO[bytes], reading: Reading) -> Block:
+    """The sheet with the most cells."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if zipfile.is_zipfile(stream):
+        check_archive(name, zipfile.ZipFile(stream))
+    stream.seek(0)
+    try:
+        book = CalamineWorkbook.from_filelike(stream)
+        sheets = [
+            book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names
+        ]
+    except CalamineError as error:
+        raise InputError(f"{name} is not a workbook that can be read: {error}.") from error
+    sheet = max(sheets, key=lambda each: each.height * each.width)
+    if sheet.start is None:
+        raise InputError(f"{name} is empty.")
+    reading.notes[f"Sheets not read, being smaller than {sheet.name!r}"] += len(sheets) - 1
+    rows = [[_cell_text(value) or "" for value in row] for row in sheet.to_python()]
+    names, start = find_header(name, rows[:HEAD_ROWS], reading.notes)
+    lines = np.arange(start, len(rows)) + sheet.start[0] + 1
+    return Block(name, _by_column(names, rows[start:]), lines, reading.decimal)
+
+
+def _by_column(names: Sequence[str], rows: Sequence[Sequence[object]]) -> dict[str, pa.Array]:
+    return {name: _as_text(row[at] for row in rows) for at, name in enumerate(names)}
+
+
+def read_arff(name: str, text: IO[str]) -> Iterator[Block]:
+    import arff
+
+    line_number = 0
+
+    def lines() -> Iterator[str]:
+        nonlocal line_number
+        for line in text:
+            line_number += 1
+            yield _arff_declaration(line) if line.lstrip().startswith("@") else line
+
+    try:
+        content = arff.load(lines(), return_type=arff.DENSE_GEN)
+        names = column_names(title for title, _ in content["attributes"])
+        for batch in _batches((line_number, row) for row in content["data"]):
+            columns = _by_column(names, [row for _, row in batch])
+            for title, (_, kind) in zip(names, content["attributes"], strict=True):
+                if isinstance(kind, list) and not set(kind) <= {"0", "1"}:
+                    columns[title] = columns[title].dictionary_encode()
+            yield Block(name, columns, np.array([line for line, _ in batch]), ".")
+    except arff.ArffException as error:
+        error.line = line_number
+        raise InputError(f"{name} is truncated or is not valid ARFF. {str(error)[:200]}") from error
+
+
+def _arff_declaration(line: str) -> str:
+    """A header line as liac-arff should see it."""
+    # It takes a tab, or a space after a quoted value, for part of the attribute's name.
+    line = re.sub(r"\s+(?=[,}])", "", line.strip().replace("\t", " "))
+    # Numbers and dates are read as text, so that every format reports a bad cell alike.
+    typed = r"""(?i)^(@attribute\s+('[^']*'|"[^"]*"|\S+)\s+)(numeric|real|integer|date)\b.*"""
+    return re.sub(typed, r"\1string", line)
+
+
+def json_records(name: str, text: IO[str], whole: bool) -> Iterator[dict[str, object]]:
+    number = 0
+    try:
+        for number, line in enumerate([text.read()] if whole else text):  # noqa: B007
+            parsed = json.loads(line) if line.strip() else []
+            for record in parsed if isinstance(parsed, list) else [parsed]:
+                if not isinstance(record, dict):
+                    raise json.JSONDecodeError("Expecting an object", line, 0)
+                yield record
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{name}, line {number + (error.lineno if whole else 1)}: not a whole JSON record "
+            f"({error.msg}). The file is truncated, or does not hold one record a line."
+        ) from error
+
+
+def xml_records(name: str, text: IO[str]) -> Iterator[dict[str, object]]:
+    """Each child of the root is a row, and its own children are the cells."""
+    depth = 0
+    try:
+        events = ElementTree.iterparse(text, ("start", "end"))
+        _, root = next(events)
+        for event, element in events:
+            depth += 1 if event == "start" else -1
+            if event == "end" and depth == 0:
+                yield {cell.tag: cell.text for cell in element}
+                root.clear()
+    except ElementTree.ParseError as error:
+        raise InputError(f"{name} is truncated or is not valid XML: {error}.") from error
+
+
+def read_records(name: str, records: Iterable[dict[str, object]]) -> Iterator[Block]:
+    """Rows that name their own cells, and may leave some out."""
+    fields: dict[str, None] = {}
+    for batch in _batches(records):
+        for record in batch:
+            if not record.keys() <= fields.keys():
+                fields |= dict.fromkeys(record)
+                limits.check_columns(name, len(fields))
+        known = recognise(list(fields))
+        usual = [each for each in known.columns if each in fields or each in known.optional]
+        fields = dict.fromkeys(usual if known.optional else ()) | fields
+        cells = [_as_text(record.get(field) for record in batch) for field in fields]
+        yield Block(name, dict(zip(column_names(fields), cells, strict=True)), decimal=".")
