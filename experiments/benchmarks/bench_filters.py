@@ -12,6 +12,7 @@ from experiments.benchmarks.harness import HERE, Table, data_file, run_peer, tim
 from metaopt.data import Dataset, Encoder, load, sample, sample_rows
 from metaopt.data.labels import TASKS
 from metaopt.filters import FILTERS, MutualInformation, ReliefF
+from metaopt.filters.information import BINS
 
 RELIEF_ROWS = 2000
 
@@ -34,14 +35,13 @@ def relieff(data: Dataset) -> None:
 
 
 def mutual_information(data: Dataset) -> None:
-    table = Table("Mutual information against scikit-learn: all rows")
+    table = Table("Mutual information against scikit-learn: all rows, the same discrete columns")
     encoder = Encoder().fit(data.X)
     X = encoder.transform(data.X)
+    discrete = encoder.categorical_ | (data.X.nunique() <= BINS).to_numpy()
     MutualInformation().fit(data.X[:100], data.y[:100])
     ours = timed(MutualInformation().fit, data.X, data.y)
-    peer = timed(
-        mutual_info_classif, X, data.y, discrete_features=encoder.categorical_, random_state=0
-    )
+    peer = timed(mutual_info_classif, X, data.y, discrete_features=discrete, random_state=0)
     table.speedup("fit", ours.cpu, peer.cpu, 10, "s")
     # Both jitter equal values at random, so columns this close can swap places.
     shortfall = np.sort(peer.value)[-10] - peer.value[ours.value.order_[:10]].min()

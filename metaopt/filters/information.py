@@ -77,7 +77,7 @@ class MRMR(Filter):
         codes = np.array([_byte(column) for column in _binned_columns(sample.select(columns))])
         relevance = np.array([discrete_information(column, sample.y) for column in codes])
         redundancy = np.zeros(len(codes))
-        left = codes.any(axis=1)
+        left = codes.max(axis=1) > 0
         scores = np.zeros(table.width)
         for taken in range(left.sum()):
             best = np.where(left, relevance - redundancy / max(taken, 1), -np.inf).argmax()

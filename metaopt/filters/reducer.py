@@ -24,7 +24,7 @@ T = TypeVar("T")
 @dataclass_transform(eq_default=False, kw_only_default=True)
 def settings(cls: type[T]) -> type[T]:
     """Write a scikit-learn estimator's `__init__` from its annotated attributes."""
-    return dataclass(cls, repr=False, eq=False, kw_only=True)  # type: ignore[call-overload]
+    return dataclass(cls, repr=False, eq=False, kw_only=True)
 
 
 @settings
@@ -74,9 +74,13 @@ class Reducer(BaseEstimator):
             if name == "random_state" or (value is None and NoneType in get_args(setting.type)):
                 continue
             if setting.type in (int, int | None):
-                self._require(name, isinstance(value, Integral) and value >= 1, "a count from 1")
+                self._require(
+                    name, isinstance(value, Integral) and int(value) >= 1, "a count from 1"
+                )
             elif setting.type in (float, float | None):
-                self._require(name, isinstance(value, Real) and 0 <= value < np.inf, "0 or more")
+                self._require(
+                    name, isinstance(value, Real) and 0 <= float(value) < np.inf, "0 or more"
+                )
             elif setting.type is bool:
                 self._require(name, isinstance(value, bool | np.bool_), "true or false")
 
