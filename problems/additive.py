@@ -1,12 +1,28 @@
 """What naive Bayes and ridge share: a fold's columns parted by kind, and its rows in order."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from metaopt.core.workers import Workers
 from metaopt.detectors.twins import level_codes
 from metaopt.kernels.blocks import BLOCK, Blocks, hash_rows
-from metaopt.problems.models import Fold
+from metaopt.problems.models import Fold, FoldModel
+
+_LARGE_FOLD_CELLS = 2**25
+
+
+class AdditiveModel(FoldModel):
+    """A model that is fitted from an `Arranged` fold, and then keeps only its validation rows."""
+
+    piece = 8
+
+    @classmethod
+    def for_folds(cls, folds: Sequence[Fold], workers: Workers, **settings: Any) -> list[FoldModel]:
+        """Large folds are built in turn, so that one copy of training rows exists at a time."""
+        large = len(folds[0].y_train) * folds[0].width > _LARGE_FOLD_CELLS
+        return super().for_folds(folds, Workers() if large else workers, **settings)
 
 
 def fixed_order(labels: np.ndarray, tables: Sequence[np.ndarray]) -> np.ndarray:

@@ -5,14 +5,12 @@ import numpy as np
 from metaopt.detectors.twins import CATEGORY_SMOOTHING, VARIANCE_SMOOTHING
 from metaopt.kernels.blocks import class_moments
 from metaopt.kernels.naive_bayes import Bayes, bayes_confusion
-from metaopt.problems.additive import Arranged
-from metaopt.problems.models import Fold, FoldModel
+from metaopt.problems.additive import AdditiveModel, Arranged
+from metaopt.problems.models import Fold
 
 
-class NaiveBayes(FoldModel):
+class NaiveBayes(AdditiveModel):
     """`NaiveBayesTwin`, fitted once for all masks: no column's term depends on another column."""
-
-    piece = 8
 
     def __init__(self, fold: Fold) -> None:
         data = Arranged(fold)

@@ -8,15 +8,15 @@ from metaopt.detectors.twins import RIDGE_PENALTY, RidgeTwin
 from metaopt.filters.reducer import one_thread
 from metaopt.kernels.blocks import class_moments
 from metaopt.kernels.ridge import Normal, ridge_confusion
-from metaopt.problems.additive import Arranged, fixed_order
-from metaopt.problems.models import Fold, FoldModel
+from metaopt.problems.additive import AdditiveModel, Arranged, fixed_order
+from metaopt.problems.models import Fold
 
 # The equations of this many numeric columns and categories take 134 MB.
 MOST_UNKNOWNS = 4096
 _BATCH_CELLS = 2**20
 
 
-class Ridge(FoldModel):
+class Ridge(AdditiveModel):
     """`RidgeTwin`, with the normal equations of all columns summed once.
 
     A mask's equations are a part of those. A mask with a column that has no room among the
@@ -30,7 +30,6 @@ class Ridge(FoldModel):
             return
         data = Arranged(fold, MOST_UNKNOWNS)
         self._left_out = data.left_out
-        self.piece = 1 if len(data.left_out) else 8
         (mean,), (variance,) = class_moments(data.numbers, data.sizes.sum(keepdims=True))
         scale = 1 / np.sqrt(variance)
         with one_thread():

@@ -2,7 +2,8 @@
 
 Both sides score the same masks on the same folds. Ours go through `FeatureSelection`. The peer's
 rows are standardised and one-hot encoded beforehand, and it takes a mask's columns, fits and
-predicts. Neither side's preparation is timed; ours is printed.
+predicts. Neither side's preparation is timed; ours is printed, with the mean gap between
+the two sides' error rates, which comes from the ties of `knn`.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from threadpoolctl import threadpool_limits
 from experiments.benchmarks.harness import DATASETS, Table, data_file, timed
 from metaopt.data.dataset import Dataset
 from metaopt.data.encoding import Encoder
+from metaopt.data.labels import TASKS
 from metaopt.data.loading import load
 from metaopt.data.sampling import sample
 from metaopt.data.synthetic import synthetic_traffic
@@ -83,7 +85,7 @@ def compare(table: Table, name: str, data: Dataset, model: str, share: float, co
     confusions = problem.confusions(masks)
     errors = 1 - confusions.trace(axis1=2, axis2=3) / confusions.sum(axis=(2, 3))
     gap = np.abs(errors.ravel() - theirs.value).mean()
-    work = f"{name}, {share:.0%} full (set-up {set_up:.2f} s, error ±{gap:.4f})"
+    work = f"{name}, {share:.0%} (set-up {set_up:.2f} s, gap {gap:.4f})"
     table.speedup(work, 1e3 * ours.cpu / REPEATS / count, 1e3 * theirs.cpu / count, TARGETS[model])
 
 
@@ -97,7 +99,7 @@ def cases(task: str) -> Iterator[tuple[str, Dataset]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=list(TARGETS), default=list(TARGETS))
-    parser.add_argument("--task", default="binary", help="as for metaopt.load")
+    parser.add_argument("--task", choices=TASKS, default="binary")
     parser.add_argument("--masks", type=int, default=30, help="knn takes a tenth as many")
     options = parser.parse_args()
     tables = dict(cases(options.task))
