@@ -79,11 +79,10 @@ def _recommendation(scope: Scope) -> Iterator[str]:
     elif isinstance(features, list | tuple):
         total = len(scope.info.get("features") or features)
         size = f"{len(features):,} of {counted(total, 'feature')}"
-        yield f"Recommended: {size}, from {source}: {listed(features)}."
+        names = f": {listed(features)}" if len(features) < total else ""
+        yield f"Recommended: {size}, from {source}{names}."
     else:
-        optimum = scope.info.get("optimum")
-        known = "" if optimum is None else f" The optimum is {number(optimum)}."
-        yield f"The leading result comes from {source}.{known}"
+        yield f"The leading result comes from {source}."
     if on_data and isinstance(run["params"], dict) and run["params"]:
         yield f"Recommended hyperparameters: {listed(assignments(run['params']))}."
     baselines = scope.levels[scope.levels.index.isin(BASELINES)]
@@ -125,10 +124,9 @@ def _qualifications(scope: Scope, run: pd.Series) -> Iterator[str]:
     refits = refit_spread(scope)
     ours = (refits["method"] == run["method"]) & (refits["figure"] == scope.metric)
     for _, row in refits[ours].iterrows():
-        yield (
-            f"Over {row['fits']} fits with different seeds, test {title(scope.metric)} runs from "
-            f"{_share(row['min'], scope.metric)} to {_share(row['max'], scope.metric)}."
-        )
+        low, high = _share(row["min"], scope.metric), _share(row["max"], scope.metric)
+        spread = f"stays at {low}" if low == high else f"runs from {low} to {high}"
+        yield f"Over {row['fits']} fits with different seeds, test {title(scope.metric)} {spread}."
 
 
 def _share(value: float, figure: str) -> str:

@@ -141,6 +141,17 @@ def test_several_data_sets_and_detectors(make_study, tmp_path, svg_only):
     assert "Holland" in text
 
 
+def test_a_study_on_a_test_function(make_study, tmp_path, svg_only):
+    study = make_study(["ga", "random"], [], runs=2)
+    study.runs = study.runs[["dataset", "method", "seed", "kind", "status", "fitness"]].assign(
+        detector=None, features=None, params=[{"x": [0.1, 0.2]}] * 4
+    )
+    study.datasets = {"synthetic": {"features": [], "optimum": [0.1, 0.2]}}
+    text = write_report(study, tmp_path).read_text("utf-8")
+    assert "The leading result comes from the best of 2 runs of ga" in text
+    assert "Test rows" not in text and "hyperparameters" not in text
+
+
 def test_a_study_in_which_nothing_finished(make_study, tmp_path, svg_only):
     study = make_study(["ga"], ["all-features"], runs=1)
     study.runs = study.runs[["dataset", "method", "seed", "detector", "kind"]].assign(

@@ -23,6 +23,15 @@ def test_the_opening_gives_the_features_then_their_cost_then_what_is_real(study)
     assert "synthetic" in rest[-1]
 
 
+def test_a_tuned_detector_is_set_against_the_untuned_one(make_study):
+    study = make_study(["ga"], ["untuned"], runs=1)
+    study.runs["params"] = [{"depth": 5, "rate": 0.1234567}, {}]
+    study.runs["refits"] = [[{"balanced_accuracy": 0.5}], []]
+    text = said(study)
+    assert "hyperparameters: depth=5, rate=0.123457." in text and "against no tuning" in text
+    assert "Over 2 fits with different seeds, test balanced accuracy runs from 50.00% to" in text
+
+
 def test_test_figures_do_not_change_the_recommendation(study):
     before = verdicts(study)[0]
     study.runs[list(METRICS)] = np.random.default_rng(0).random((len(study.runs), len(METRICS)))
