@@ -11,6 +11,7 @@ import pandas as pd
 from metaopt import report
 from metaopt.core import InputError
 from metaopt.data.sources import as_list
+from metaopt.methods import DEFAULT_METHOD
 from metaopt.report.progress import ProgressDisplay
 from metaopt.study import planning
 from metaopt.study.case import load_data
@@ -23,7 +24,6 @@ from metaopt.study.runner import Runner, load_cases
 from metaopt.study.store import FILE_NAME, Store, StoreError
 from metaopt.study.study_file import read_study, write_study
 
-DEFAULT_METHOD = "ga"
 _OF_THE_RUN = ("out", "jobs", "scheduler", "progress")
 
 

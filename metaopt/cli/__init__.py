@@ -39,25 +39,20 @@ def main() -> None:
     try:
         app()
     except SystemExit as exit:
-        if exit.code == 130:
-            _leave("Interrupted. With --out, the same command carries on from here.", 130)
-        raise
+        if exit.code != 130:
+            raise
+        print("Interrupted. With --out, the same command carries on from here.", file=sys.stderr)
+        sys.stdout.flush()
+        # The store is closed and the workers are gone, so a fit in a thread is not waited for.
+        os._exit(130)
     except Exception as error:
         from metaopt.core import InputError, SearchFailed, SolverError
 
-        if isinstance(error, InputError | SearchFailed | SolverError):
-            _leave(f"Error: {error}", 2)
         if isinstance(error, OSError) and error.strerror:
-            _leave(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}", 2)
-        raise
-
-
-def _leave(message: str, status: int) -> None:
-    """The store is closed by now, so a thread that is still fitting is not waited for."""
-    import threading
-
-    print(message, file=sys.stderr, flush=True)
-    sys.stdout.flush()
-    if any(thread.name.startswith("metaopt-run") for thread in threading.enumerate()):
-        os._exit(status)
-    sys.exit(status)
+            message = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+        elif isinstance(error, InputError | SearchFailed | SolverError):
+            message = str(error)
+        else:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,115 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.tree import DecisionTreeClassifier
+
+import metaopt
+from metaopt.data import Encoder, holdout
+from metaopt.problems import FeatureSelection
+
+TIMES = ["seconds", "fit_seconds", "predict_seconds"]
+
+
+def test_figures_come_from_the_library_twin_on_the_sealed_rows(table):
+    run = metaopt.compare(table, ["ga"], runs=1, budget=80, seed=4).runs.iloc[0]
+    split = holdout(metaopt.load(table), seed=4)
+    problem = FeatureSelection(split.train.X, split.train.y, seed=4)
+    result = metaopt.minimize(problem, "ga", budget=80, seed=4)
+    assert (run["features"], run["fitness"]) == (problem.columns(result.best), result.fitness)
+    encoder = Encoder().fit(split.train.X[run["features"]])
+    train, test = (encoder.transform(part.X[run["features"]]) for part in (split.train, split.test))
+    predicted = DecisionTreeClassifier(random_state=4).fit(train, split.train.y).predict(test)
+    assert run["accuracy"] == pytest.approx(metrics.accuracy_score(split.test.y, predicted))
+    assert run["mcc"] == pytest.approx(metrics.matthews_corrcoef(split.test.y, predicted))
+
+
+def test_jobs_change_nothing_but_the_time(table):
+    one, two = (metaopt.compare(table, ["hhfa", "sd"], runs=3, budget=50, jobs=n) for n in (1, 2))
+    pd.testing.assert_frame_equal(one.runs.drop(columns=TIMES), two.runs.drop(columns=TIMES))
+    pd.testing.assert_frame_equal(
+        one.traces.drop(columns="seconds"), two.traces.drop(columns="seconds")
+    )
+    last = one.traces.groupby(["method", "seed"])["best"].last()
+    assert last.equals(one.runs.set_index(["method", "seed"])["fitness"][last.index])
+
+
+def test_the_test_rows_change_no_chosen_feature(table):
+    train, test = table[:400], table[400:]
+    other = test.assign(a=test["a"] * 1e6, proto="new", label=test["label"][::-1].to_numpy())
+    methods = ["ga", "rank-fusion", "vote-fusion"]
+    first, second = (
+        metaopt.compare(train, methods, test=rows, runs=1, budget=40, preprocess=["standard"]).runs
+        for rows in (test, other)
+    )
+    assert first[["features", "fitness"]].equals(second[["features", "fitness"]])
+    assert (first["accuracy"] > second["accuracy"]).any()
+
+
+def test_shuffled_training_labels_give_chance_on_the_test_rows(table):
+    rng, scores = np.random.default_rng(0), []
+    for seed in range(20):
+        train = table[:300].assign(label=rng.permutation(table["label"][:300]))
+        study = metaopt.select(
+            train, test=table[300:], detector="tree", refits=1, budget=60, seed=seed
+        )
+        scores.append(study.runs["balanced_accuracy"][0])
+    assert 0.47 < np.mean(scores) < 0.53
+
+
+@pytest.mark.parametrize(("protocol", "splits"), [("holdout", 1), ("repeated", 3), ("nested", 3)])
+def test_protocols_give_every_method_the_same_splits(table, protocol, splits):
+    settings = {"runs": 3, "budget": 20, "protocol": protocol, "outer_folds": 3}
+    runs = metaopt.compare(table, ["all-features"], **settings).runs
+    assert runs.groupby("seed")["split"].nunique().eq(1).all()
+    everything = runs[runs["method"] == "all-features"]
+    assert everything["split"].nunique() == everything["fitness"].nunique() == splits
+    if protocol == "nested":
+        assert sum(np.sum(confusion) for confusion in everything["confusion"]) == len(table)
+
+
+def test_a_broken_solver_costs_the_study_only_that_method(table, tmp_path, no_report):
+    source = """
+import metaopt
+class Mine(metaopt.Solver):
+    def search(self, run):
+        yield run.sample(5)
+        yield run.sample(SIZE)
+"""
+    (tmp_path / "mine.py").write_text(source)
+    settings = {"runs": 2, "budget": 10, "out": tmp_path / "study"}
+    runs = metaopt.compare(table, [f"{tmp_path}/mine.py:Mine"], **settings).runs
+    assert runs["status"].tolist() == ["failed"] * 2 + ["complete"] * 4
+    assert "line 6" in runs["error"][0] and "run.sample(SIZE)" in runs["error"][0]
+    (tmp_path / "mine.py").write_text(source.replace("SIZE", "5"))
+    runs = metaopt.compare(table, [f"{tmp_path}/mine.py:Mine"], **settings).runs
+    assert set(runs["status"]) == {"complete"}
+    (tmp_path / "mine.py").write_text(source.replace("SIZE", "4"))
+    with pytest.raises(metaopt.InputError, match="Mine have changed"):
+        metaopt.compare(table, [f"{tmp_path}/mine.py:Mine"], **settings)
+
+
+def test_test_functions_and_own_problems_can_be_compared():
+    runs = metaopt.compare("sphere(dim=3)", ["pso"], runs=3, budget=300).runs
+    medians = runs.groupby("method")["fitness"].median()
+    assert medians["pso"] < medians["random"] and len(runs["params"][0]["x"]) == 3
+    problem = metaopt.FunctionProblem(lambda c: abs(c["n"] - 4), {"n": metaopt.Integer(0, 9)})
+    assert metaopt.compare(problem, ["ga"], runs=1).runs["params"][0] == {"n": 4}
+
+
+def test_solvers_are_compared_on_tuning_beside_the_untuned_detector(table):
+    study = metaopt.compare(table, ["hhipso"], tune="svm", runs=1, budget=8, jobs=1)
+    assert study.runs["method"].tolist() == ["hhipso", "random", "untuned"]
+    assert "C" in study.runs["params"][0] and study.runs["accuracy"].notna().all()
+
+
+def test_honest_figures_on_nsl_kdd(real_data):
+    train, test = (
+        real_data("nsl-kdd/KDDTrain+_20Percent.txt.gz"),
+        real_data("nsl-kdd/KDDTest+.txt.gz"),
+    )
+    runs = metaopt.compare(train, ["ga"], test=test, runs=3, budget=300).runs
+    ga, random = (runs[runs["method"] == name] for name in ("ga", "random"))
+    assert ga["inner_score"].min() > 0.99 and 0.75 < ga["accuracy"].median() < 0.88
+    assert ga["fitness"].median() < random["fitness"].median()
+    assert (ga["recall_unseen"] < ga["recall_seen"]).all()
