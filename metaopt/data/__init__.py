@@ -8,19 +8,12 @@ if TYPE_CHECKING:
     from metaopt.data.audit import Audit
     from metaopt.data.dataset import Dataset
     from metaopt.data.encoding import Encoder, as_frame
+    from metaopt.data.folding import folds, resolve_folds
     from metaopt.data.known import KNOWN
     from metaopt.data.loading import load, load_pair
     from metaopt.data.preprocessing import STEPS, Preparation
-    from metaopt.data.splitting import (
-        Split,
-        folds,
-        given,
-        holdout,
-        outer_folds,
-        resolve_folds,
-        sample,
-        sample_rows,
-    )
+    from metaopt.data.sampling import sample, sample_rows
+    from metaopt.data.splitting import Split, given, holdout, outer_folds
     from metaopt.data.streaming import Chunk, stream
     from metaopt.data.synthetic import synthetic_traffic
 
@@ -34,15 +27,15 @@ _HOMES = {
     "STEPS": "preprocessing",
     "Split": "splitting",
     "as_frame": "encoding",
-    "folds": "splitting",
+    "folds": "folding",
     "given": "splitting",
     "holdout": "splitting",
     "load": "loading",
     "load_pair": "loading",
     "outer_folds": "splitting",
-    "resolve_folds": "splitting",
-    "sample": "splitting",
-    "sample_rows": "splitting",
+    "resolve_folds": "folding",
+    "sample": "sampling",
+    "sample_rows": "sampling",
     "stream": "streaming",
     "synthetic_traffic": "synthetic",
 }

@@ -13,6 +13,7 @@ from metaopt.core.errors import InputError
 from metaopt.data.known import Description
 
 EMPTY_ROWS = "Empty rows dropped"
+NOT_DATA = "Comment and summary lines skipped"
 REPEATED_HEADERS = "Repeats of the header dropped"
 
 

@@ -15,13 +15,12 @@ import pyarrow.csv
 
 from metaopt.core.errors import InputError
 from metaopt.data import limits
-from metaopt.data.blocks import EMPTY_ROWS, REPEATED_HEADERS, Block, Reading
+from metaopt.data.blocks import EMPTY_ROWS, NOT_DATA, REPEATED_HEADERS, Block, Reading
 from metaopt.data.layout import Layout, find_layout
 from metaopt.data.names import key
 from metaopt.data.numbers import MISSING
 
 BLOCK_BYTES = 2**22
-_NOT_DATA = "Comment and summary lines skipped"
 
 
 def read_delimited(source: str, read: Callable[[int], bytes], reading: Reading) -> Iterator[Block]:
@@ -182,9 +181,9 @@ class _Parser:
             self.summary_lines_left = 3
         if self.summary_lines_left:
             self.summary_lines_left -= 1
-            return _NOT_DATA
+            return NOT_DATA
         if cells[0].startswith(("#", "```", "Summary:", "No matching flows")):
-            return _NOT_DATA
+            return NOT_DATA
         named = [key(name) for name in self.layout.names if not name.startswith("Unnamed: ")]
         return REPEATED_HEADERS if list(map(key, cells)) == named else None
 

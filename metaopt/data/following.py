@@ -10,6 +10,7 @@ import pandas as pd
 
 from metaopt.core.errors import InputError
 from metaopt.data.assembly import classify, finish, labelled_rows
+from metaopt.data.categories import is_cased, named
 from metaopt.data.dataset import Dataset
 from metaopt.data.known import KNOWN, UNKNOWN, Description
 from metaopt.data.label_search import choose_label, label_columns, no_label
@@ -65,11 +66,12 @@ class Pattern:
         """`TCP` becomes the training data's `tcp`, unless case tells its categories apart."""
         trained = {each.casefold(): each for each in self.categories[name]}
         spelled = [trained.get(each.casefold(), each) for each in values.categories]
-        if len(trained) < len(self.categories[name]) or spelled == list(values.categories):
+        cased = len(trained) < len(self.categories[name]) or is_cased(name)
+        if cased or spelled == list(values.categories):
             return values
         changed = values.isin(values.categories.difference(spelled))
         table.reading.notes[f"Cells of {name!r} put in the training data's case"] += changed.sum()
-        return pd.Categorical(values.map(dict(zip(values.categories, spelled, strict=True))))
+        return named(values.codes, spelled)
 
     def find_label(self, table: Table) -> str | None:
         """The training data's label column, or else the table's own."""

@@ -109,8 +109,8 @@ def _text(name: str, head: str, text: io.TextIOWrapper, reading: Reading) -> Ite
         )
     if re.search(r"^\s*@relation\b", head, re.IGNORECASE | re.MULTILINE):
         return read_arff(name, text)
-    if re.match(r"\[?\s*\{", head):
-        return read_records(name, json_records(name, text, whole=head.startswith("[")))
+    if re.match(r"((#|//|```).*\n\s*)*\{|\[\s*\{", head):
+        return read_records(name, json_records(name, text, head.startswith("["), reading))
     if re.match(r"<\?xml|<dataroot", head):
         return read_records(name, xml_records(name, text))
     if text.encoding == "utf-8-sig":

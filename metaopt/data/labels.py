@@ -5,12 +5,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import InputError
+from metaopt.data.categories import merge_case, named, used_codes
 from metaopt.data.column import Column
 from metaopt.data.known import Description
 from metaopt.data.names import key, listing, tidy, words
@@ -45,30 +45,10 @@ def fold(name: object) -> str:
 
 def read_labels(column: Column, notes: Counter[str] | None = None) -> pd.Categorical:
     """A column's classes, each under its commonest spelling."""
-    spelled = column.categories(_spell)
-    counts = np.bincount(spelled.codes + 1, minlength=len(spelled.categories) + 1)[1:]
-    commonest: dict[str, str] = {}
-    for name in spelled.categories[np.argsort(-counts, kind="stable")]:
-        commonest.setdefault(name.casefold(), name)
-    names = [commonest[name.casefold()] for name in spelled.categories]
+    labels, changed = merge_case(column.categories(_spell), lambda name: True)
     if notes is not None:
-        changed = counts[spelled.categories != pd.Index(names, dtype="str")]
-        notes["Labels in another letter case, merged"] += int(changed.sum())
-    return _named(spelled.codes, names)
-
-
-def _used(codes: np.ndarray, count: int) -> np.ndarray:
-    """Which of `count` codes occur. Code -1 is no value."""
-    used = np.zeros(count + 1, bool)
-    used[codes] = True
-    return used[:-1]
-
-
-def _named(codes: np.ndarray, names: Sequence[str]) -> pd.Categorical:
-    """Rows that point into `names`, where equal names merge and unused ones go."""
-    kept = pd.Index(sorted(set(compress(names, _used(codes, len(names))))), dtype="str")
-    merged = np.append(kept.get_indexer(names), -1).astype(np.int32)
-    return pd.Categorical.from_codes(merged[codes], kept, validate=False)
+        notes["Labels in another letter case, merged"] += changed
+    return labels
 
 
 def _rows_of(labels: pd.Categorical, wanted: Callable[[str], bool]) -> np.ndarray:
@@ -111,14 +91,14 @@ class Labelling:
         if set(map(fold, names)) <= NO | YES:
             names, codes = [BENIGN, "attack"], np.where(codes < 0, -1, ~benign)
         if finer is not None:
-            named = _rows_of(
+            is_named = _rows_of(
                 finer, lambda name: not sounds_benign(name) and key(name) not in _UNNAMED
             )
             codes = np.where(
-                named & ~benign & (codes >= 0), finer.codes.astype(np.int32) + len(names), codes
+                is_named & ~benign & (codes >= 0), finer.codes.astype(np.int32) + len(names), codes
             )
             names += list(finer.categories)
-        return _named(codes, names)
+        return named(codes, names)
 
     def class_names(
         self, labels: pd.Categorical, types: pd.Categorical, known: Description
@@ -131,11 +111,11 @@ class Labelling:
         if self.task != "binary":
             names = list(types.categories)
         if self.task == "family" and known.families:
-            used = _used(types.codes[attack], len(names))
+            used = used_codes(types.codes[attack], len(names))
             names = [_family(name, known) if used[at] else name for at, name in enumerate(names)]
         codes = np.where(attack, types.codes, np.int32(len(names)))
         codes[labels.codes < 0] = -1
-        return _named(codes, [*names, BENIGN])
+        return named(codes, [*names, BENIGN])
 
 
 def _family(attack: str, known: Description) -> str:

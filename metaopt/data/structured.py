@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from metaopt.core.errors import InputError
 from metaopt.data import limits
-from metaopt.data.blocks import Block, Reading
+from metaopt.data.blocks import NOT_DATA, Block, Reading
 from metaopt.data.files import check_archive
 from metaopt.data.known import recognise
 from metaopt.data.layout import HEAD_ROWS, find_header
@@ -151,10 +151,15 @@ def _arff_declaration(line: str) -> str:
     return re.sub(typed, r"\1string", line)
 
 
-def json_records(name: str, text: IO[str], whole: bool) -> Iterator[dict[str, object]]:
+def json_records(
+    name: str, text: IO[str], whole: bool, reading: Reading
+) -> Iterator[dict[str, object]]:
     number = 0
     try:
         for number, line in enumerate([text.read()] if whole else text):  # noqa: B007
+            if line.startswith(("#", "//", "```")):
+                reading.notes[NOT_DATA] += 1
+                continue
             parsed = json.loads(line) if line.strip() else []
             for record in parsed if isinstance(parsed, list) else [parsed]:
                 if not isinstance(record, dict):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from metaopt.core.errors import InputError
 from metaopt.data.blocks import Block, Reading
+from metaopt.data.categories import is_cased, is_word, merge_case
 from metaopt.data.column import Column, Kind, whole_if_possible
 from metaopt.data.formats import Source, read_blocks
 from metaopt.data.known import UNKNOWN, recognise
@@ -110,6 +111,9 @@ class Table:
         values = self.columns[name].read(kind, self.reading.notes)
         if isinstance(values, pd.Categorical):
             self._count("Missing cells", name, values.codes < 0)
+            if not is_cased(name):
+                values, changed = merge_case(values, is_word)
+                self.reading.notes[f"Cells of {name!r} in another letter case, merged"] += changed
             return values
         if not -_FLOAT32_MAX <= values.min() <= values.max() <= _FLOAT32_MAX:
             self._count("Missing cells", name, np.isnan(values))

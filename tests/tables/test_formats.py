@@ -94,6 +94,8 @@ SPELLINGS = {
     "parquet": lambda f: f.to_parquet(),
     "parquet in gzip": lambda f: gzip.compress(f.astype({"proto": "category"}).to_parquet()),
     "json lines": lambda f: f.to_json(orient="records", lines=True),
+    "json lines with a comment": lambda f: "// x\n" + f.to_json(orient="records", lines=True),
+    "category case": lambda f: csv(f).replace("tcp", "TCP", 2),
     "json": lambda f: f.to_json(orient="records", indent=1),
     "arff": lambda f: ARFF + csv(f, header=False),
     "xlsx": workbook,

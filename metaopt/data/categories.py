@@ -1,0 +1,46 @@
+"""Renaming and merging categories without a pass over their text, row by row."""
+
+from collections.abc import Callable, Sequence
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+
+def used_codes(codes: np.ndarray, count: int) -> np.ndarray:
+    """Which of `count` codes occur. Code -1 is no value."""
+    used = np.zeros(count + 1, bool)
+    used[codes] = True
+    return used[:-1]
+
+
+def named(codes: np.ndarray, names: Sequence[str]) -> pd.Categorical:
+    """Rows that point into `names`, where equal names merge and unused ones go."""
+    kept = pd.Index(sorted(set(compress(names, used_codes(codes, len(names))))), dtype="str")
+    merged = np.append(kept.get_indexer(names), -1).astype(np.int32)
+    return pd.Categorical.from_codes(merged[codes], kept, validate=False)
+
+
+def merge_case(
+    values: pd.Categorical, mergeable: Callable[[str], bool]
+) -> tuple[pd.Categorical, int]:
+    """Categories that differ only in case under their commonest spelling, and the rows changed."""
+    spellings = list(values.categories)
+    if len({name.casefold() for name in spellings}) == len(spellings):
+        return values, 0
+    counts = np.bincount(values.codes[values.codes >= 0], minlength=len(spellings))
+    commonest: dict[str, str] = {}
+    for name in filter(mergeable, values.categories[np.argsort(-counts, kind="stable")]):
+        commonest.setdefault(name.casefold(), name)
+    names = [commonest[name.casefold()] if mergeable(name) else name for name in spellings]
+    return named(values.codes, names), int(counts[np.not_equal(names, spellings)].sum())
+
+
+def is_word(text: str) -> bool:
+    """Whether text is in a case that people write, so that its case carries no meaning."""
+    return len(text) > 2 and (text.islower() or text.isupper() or text.istitle())
+
+
+def is_cased(column: str) -> bool:
+    """Whether case has a meaning in a column. In Zeek's history it says which side sent a flag."""
+    return column.lower() == "history"
