@@ -62,7 +62,7 @@ def _widest_cut(
 @step
 def _partition(
     points: np.ndarray, members: np.ndarray, column: int, cut: float, spare: np.ndarray
-) -> int:
+) -> np.intp:
     """Move the members below the cut to the front, keeping their order, and count them."""
     below = above = np.uintp(0)
     for i in range(len(members)):
@@ -195,6 +195,6 @@ def _fill_blocks(points: np.ndarray, cells: np.ndarray, order: np.ndarray, dim: 
 
 def grow(train: Points, valid: Points, columns: Columns) -> Tree:
     """The tree of the training points, which must be sorted by class."""
-    cells, order, query_order = _divide(train, valid, len(columns.scale), len(columns.index))
-    blocks = _fill_blocks(train.coordinates, cells, order, len(columns.index))
+    cells, order, query_order = _divide(train, valid, len(columns.scale), len(columns.place))
+    blocks = _fill_blocks(train.coordinates, cells, order, len(columns.place))
     return Tree(cells, blocks, order, train.weight[order], query_order)

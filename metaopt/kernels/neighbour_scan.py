@@ -125,7 +125,7 @@ def _within_reach(
 def vote_by_scan(task: Task, ballot: Ballot, winners: np.ndarray) -> None:
     """Fill in the winning class of every query."""
     points, queries = task.train.coordinates, task.valid.coordinates
-    numeric, dim = len(task.columns.scale), len(task.columns.index)
+    numeric, dim = len(task.columns.scale), len(task.columns.place)
     norms, query_norms = _squared_norms(points, numeric), _squared_norms(queries, numeric)
     # Rounding moves a squared distance D by less than error * (8 |q|² + 3 D).
     error = (dim + 4) * ROUNDING

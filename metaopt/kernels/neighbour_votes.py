@@ -38,11 +38,11 @@ def admit(nearest: np.ndarray, distance: float, weight: int) -> None:
 @step
 def _squared_distance(query: np.ndarray, point: np.ndarray, columns: Columns) -> float:
     """In float64 and from unscaled differences, so that equal distances stay equal."""
-    index, _, scale = columns
+    place, _, scale = columns
     total, mismatches = 0.0, 0
     for j in range(len(scale)):
-        total += ((np.float64(query[index[j]]) - point[index[j]]) * scale[j]) ** 2
-    for column in index[len(scale) :]:
+        total += ((np.float64(query[place[j]]) - point[place[j]]) * scale[j]) ** 2
+    for column in place[len(scale) :]:
         # A new category has no indicator, so it is half as far from every other.
         mismatches += (query[column] != point[column]) * (2 if query[column] >= 0 else 1)
     return total + mismatches

@@ -198,14 +198,14 @@ def _decide(
 ) -> tuple[int, int]:
     """The winning class of a query that lies in this leaf, and the cells opened."""
     numeric, coordinates = len(task.columns.scale), task.valid.coordinates[asking]
-    numbers, codes = coordinates[:numeric], coordinates[numeric : len(task.columns.index)]
+    numbers, codes = coordinates[:numeric], coordinates[numeric : len(task.columns.place)]
     query, label, work = _Query(numbers, codes, _slack(numbers)), tree.cells[leaf, LABEL], 0
     radius = _radius_in_leaf(tree, leaf, query, task.k // 2 + 1)
     if radius < _NOWHERE:
         bound = _widened(np.float64(radius), query)
         settled, work = _few_rivals(tree, label, query, bound, (task.k - 1) // 2, stack)
         if settled:
-            return np.intp(label), work
+            return label, work
     count, opened = _shortlist(tree, query, ballot, stack, pending)
     return winner(task, asking, count, ballot), work + opened
 

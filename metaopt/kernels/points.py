@@ -20,7 +20,7 @@ _FARTHEST = 1e15  # beyond every training row, and its square fits float32
 class Columns(NamedTuple):
     """The columns of a mask, of which the first `len(scale)` are numeric."""
 
-    index: np.ndarray
+    place: np.ndarray
     centre: np.ndarray
     scale: np.ndarray
 
@@ -72,16 +72,16 @@ def _coordinates(
     values: np.ndarray, labels: np.ndarray, rows: np.ndarray, columns: Columns
 ) -> np.ndarray:
     """Those of some rows, padded with zeros to whole strips."""
-    index, centre, scale = columns
-    result = np.zeros((len(rows), (len(index) + STRIP) // STRIP * STRIP), np.float32)
+    place, centre, scale = columns
+    result = np.zeros((len(rows), (len(place) + STRIP) // STRIP * STRIP), np.float32)
     for i in range(len(rows)):
         row = np.uintp(rows[i])
         for j in range(len(scale)):
-            standardised = (values[row, index[j]] - centre[j]) * scale[j]
+            standardised = (values[row, place[j]] - centre[j]) * scale[j]
             result[i, j] = max(-_FARTHEST, min(standardised, _FARTHEST))
-        for j in range(len(scale), len(index)):
-            result[i, j] = 2 * values[row, index[j]]
-        result[i, len(index)] = labels[row]
+        for j in range(len(scale), len(place)):
+            result[i, j] = 2 * values[row, place[j]]
+        result[i, len(place)] = labels[row]
     return result
 
 
@@ -89,5 +89,5 @@ def as_points(
     values: np.ndarray, labels: np.ndarray, columns: Columns, salts: np.ndarray
 ) -> Points:
     """The points, in the order of their first rows. `salts` are odd 64-bit numbers for hashing."""
-    rows, weights = _distinct_rows(values.view(np.uint32), labels, columns.index, salts)
+    rows, weights = _distinct_rows(values.view(np.uint32), labels, columns.place, salts)
     return Points(values, rows, labels[rows], weights, _coordinates(values, labels, rows, columns))
