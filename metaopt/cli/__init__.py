@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from metaopt.cli import searching, tools
+from metaopt.cli import authoring, searching, tools
 
 app = typer.Typer(
     help="Choose the features and hyperparameters of intrusion detectors with metaheuristics.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (*searching.COMMANDS, *tools.COMMANDS):
+for command in (*searching.COMMANDS, *tools.COMMANDS, *authoring.COMMANDS):
     app.command(command.__name__.strip("_").replace("_", "-"))(command)
 
 

@@ -145,8 +145,8 @@ class FunctionProblem(Problem):
     def assess(self, candidates: Any, workers: Workers) -> list[Evaluation]:
         if not self.vectorized:
             return super().assess(candidates, workers)
-        shares = np.array_split(np.arange(len(candidates)), min(workers.jobs, len(candidates)) or 1)
-        batches = [(candidates[share[0] : share[-1] + 1],) for share in shares if len(share)]
+        share = math.ceil(len(candidates) / workers.jobs) or 1
+        batches = [(candidates[at : at + share],) for at in range(0, len(candidates), share)]
         return [each for batch in workers.call(self, "_assess_batch", batches) for each in batch]
 
     def assess_one(self, candidate: Any) -> Evaluation:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -85,7 +86,7 @@ class Result:
             "cached": cached,
         }
         if self.space.mask:
-            columns["size"] = [int.from_bytes(key).bit_count() for key in keys]
+            columns["size"] = self.sizes
         if len(self.objectives) > 1:
             for index, name in enumerate(self.objectives):
                 values = [row[index] if row else np.nan for row in objectives]
@@ -93,6 +94,19 @@ class Result:
         if any(stages):
             columns["stages"] = stages
         return pd.DataFrame({**columns, "error": error})
+
+    @cached_property
+    def diversity(self) -> dict[int, float]:
+        """For each iteration, the mean standard deviation of its candidates' coordinates."""
+        return {
+            iteration: float(self.space.points([each.key for each in records]).std(axis=0).mean())
+            for iteration, records in groupby(self.records, lambda record: record.iteration)
+        }
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The number of bits that are on in each row of the trace."""
+        return [self.space.bits_on(record.key) for record in self.records]
 
     @cached_property
     def front(self) -> "pd.DataFrame":

@@ -79,6 +79,7 @@ class Search:
         self._started = time.perf_counter() - (self._replay[-1].seconds if self._replay else 0.0)
         self._steps = self.solver.search(self.run)
         self._keys: list[bytes] = []  # the current batch
+        self._points = self.run.starts  # its snapped rows
         self._unasked_for = 0  # starting points that the loop put before the solver's batch
         self._cursor = 0  # how much of the batch is recorded
         self._asked: list[bytes] = []
@@ -97,9 +98,11 @@ class Search:
 
     def ask(self, limit: int | None = None) -> Any:
         """The decoded candidates that wait for a fitness; repeats are never among them."""
-        waiting = dict.fromkeys(() if self.done else self._keys[self._cursor :])
-        self._asked = [key for key in waiting if key not in self.scored][:limit]
-        return self.space.values(self.space.points(self._asked))
+        keys, scored = self._keys, self.scored
+        rows = range(len(keys) if self.done else self._cursor, len(keys))
+        waiting = {keys[row]: row for row in rows if keys[row] not in scored}
+        self._asked = list(waiting)[:limit]
+        return self.space.values(self._points[list(waiting.values())[:limit]])
 
     def tell(self, fitness: Sequence[Any] | np.ndarray) -> None:
         """Give a number, a row of objectives or an `Evaluation` for each candidate asked for."""
@@ -107,10 +110,7 @@ class Search:
             raise InputError(
                 f"tell() got {len(fitness)} values for the {len(self._asked)} candidates of ask()."
             )
-        self._told = {
-            key: self._checked(Evaluation.of(value))
-            for key, value in zip(self._asked, fitness, strict=True)
-        }
+        self._told = dict(zip(self._asked, map(self._checked, fitness), strict=True))
         self._asked = []
         self._advance()
 
@@ -158,29 +158,39 @@ class Search:
         return ""
 
     def _record(self) -> None:
-        records, scored, replay = self.records, self.scored, self._replay
+        if len(self.records) < len(self._replay):
+            self._record_replayed()
+        records, scored, told = self.records, self.scored, self._told
         first, iteration, now = len(records), self.run.iteration, self.seconds
         for key in self._keys[self._cursor :]:
-            if len(records) < len(replay):
-                record = replay[len(records)]
-                if record.key != key:
-                    raise self._changed()
-            elif evaluation := scored.get(key) or self._told.get(key):
-                record = Record(iteration, now, key, key in scored, evaluation)
-            else:
+            cached = key in scored
+            if not cached and key not in told:
                 break
-            records.append(record)
-            if record.cached:
-                self._repeats += 1
-                continue
-            self._repeats = 0
-            evaluation = scored[key] = record.evaluation
-            if evaluation.fitness < self.best_fitness and evaluation.status == "complete":
-                self.best_fitness = evaluation.fitness
-        self._cursor += len(records) - first
-        self.run.evaluations = len(records)
-        if self._journal and (new := records[max(first, len(replay)) :]):
-            self._journal.append(new)
+            evaluation = scored[key] if cached else told[key]
+            scored[key] = evaluation
+            # Record's own constructor would be a tenth of the cost of a candidate.
+            records.append(tuple.__new__(Record, (iteration, now, key, cached, evaluation)))
+        self._count(records[first:])
+        if self._journal and len(records) > first:
+            self._journal.append(records[first:])
+
+    def _record_replayed(self) -> None:
+        first = len(self.records)
+        stored = self._replay[first : first + len(self._keys) - self._cursor]
+        for record, key in zip(stored, self._keys[self._cursor :], strict=False):
+            if record.key != key:
+                raise self._changed()
+            self.records.append(record)
+            self.scored[key] = record.evaluation
+        self._count(stored)
+
+    def _count(self, records: list[Record]) -> None:
+        new = [evaluation for _, _, _, cached, evaluation in records if not cached]
+        complete = [each.fitness for each in new if each.status == "complete"]
+        self.best_fitness = min([self.best_fitness, *complete])
+        self._repeats = 0 if new else self._repeats + len(records)
+        self._cursor += len(records)
+        self.run.evaluations = len(self.records)
 
     def _propose(self, fitness: np.ndarray | None) -> None:
         run = self.run
@@ -199,11 +209,15 @@ class Search:
             if run.iteration == run.max_iterations:
                 return self.stop("iterations")
             run.iteration += 1
-        keys = self.space.keys(self.space.snap(self._valid(batch)))
-        starts = self.space.keys(self.space.snap(run.starts)) if fitness is None else []
-        missing = [key for key in starts if key not in keys]
+        points = self.space.snap(self._valid(batch))
+        keys, missing = self.space.keys(points), []
+        if fitness is None:
+            starts = self.space.keys(self.space.snap(run.starts))
+            missing = [key for key in starts if key not in keys]
+            points = np.vstack([self.space.points(missing), points])
         left = None if run.budget is None else run.budget - run.evaluations
-        self._keys, self._cursor, self._unasked_for = (missing + keys)[:left], 0, len(missing)
+        self._keys, self._points = (missing + keys)[:left], points
+        self._cursor, self._unasked_for = 0, len(missing)
         self._repeats += not keys
 
     def _valid(self, batch: Any) -> np.ndarray:
@@ -218,21 +232,22 @@ class Search:
         where = f' (File "{frame.f_code.co_filename}", line {frame.f_lineno})' if frame else ""
         raise SolverError(f"The solver {self.name} yielded {fault}{where}.")
 
-    def _checked(self, evaluation: Evaluation) -> Evaluation:
-        if evaluation.status == "failed":
+    def _checked(self, value: Any) -> Evaluation:
+        evaluation = value if type(value) is Evaluation else Evaluation.of(value)
+        fitness, objectives, status, stages, hints, _ = evaluation
+        if status == "failed":
             return evaluation
-        if not math.isfinite(evaluation.fitness + sum(evaluation.objectives)):
-            failure = Evaluation.failure(f"The fitness was {evaluation.fitness}.")
-            return failure._replace(stages=evaluation.stages)
-        if max(len(evaluation.objectives), 1) != len(self.objectives):
+        if not math.isfinite(sum(objectives, fitness)):
+            return Evaluation.failure(f"The fitness was {fitness}.")._replace(stages=stages)
+        if (len(objectives) or 1) != len(self.objectives):
             raise InputError(
                 f"The problem names {len(self.objectives)} objective(s), but a candidate got "
-                f"{len(evaluation.objectives) or 1}. Name them all in its `objectives`."
+                f"{len(objectives) or 1}. Name them all in its `objectives`."
             )
-        if evaluation.hints is None:
+        if hints is None:
             return evaluation
         # At the store's precision, so that a replayed solver reads the very same numbers.
-        return evaluation._replace(hints=np.asarray(evaluation.hints, dtype=np.float32))
+        return Evaluation(fitness, objectives, status, stages, np.asarray(hints, np.float32))
 
     def _batch_fitness(self) -> np.ndarray:
         batch = [self.scored[key] for key in self._keys[self._unasked_for :]]

@@ -29,6 +29,7 @@ SOLVERS = Registry(
         "backward": "metaopt.solvers.backward:Backward",
         "floating": "metaopt.solvers.floating:Floating",
         "exhaustive": "metaopt.solvers.exhaustive:Exhaustive",
+        "nsga2": "metaopt.solvers.bridges.pymoo:NSGA2",
     },
 )
 

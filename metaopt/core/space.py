@@ -148,6 +148,10 @@ class Space:
         snapped[:, ~self.is_bit] = np.ascontiguousarray(packed[:, split:]).view("<f8")
         return snapped
 
+    def bits_on(self, key: bytes) -> int:
+        """How many bits of a key's candidate are on."""
+        return int.from_bytes(key[: (self._bits + 7) // 8]).bit_count()
+
     def _by_coordinate(self, read: Callable[[Variable], Any]) -> np.ndarray:
         variables = self.variables.values()
         return np.repeat([read(v) for v in variables], [v.dim for v in variables])

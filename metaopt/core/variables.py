@@ -265,7 +265,7 @@ class Mask(Bit):
         masks = x > 0.5
         fewest, most = self.limits
         sizes = masks.sum(axis=1)
-        for row in np.flatnonzero((sizes < fewest) | (sizes > most)):
+        for row in ((sizes < fewest) | (sizes > most)).nonzero()[0]:
             largest = _descending(x[row].astype(float))[: min(max(sizes[row], fewest), most)]
             masks[row] = False
             masks[row, largest] = True

@@ -39,6 +39,10 @@ class Choices:
     categorical: Sequence[str]
     unlabelled: bool
 
+    @property
+    def are_defaults(self) -> bool:
+        return self == Choices(None, [], "binary", [], [], [], self.unlabelled)
+
     def verbatim(self, name: str, known: Description) -> bool:
         """Whether a column's cells stay as written, even if they look like numbers."""
         texts = [self.label or "label", "class", *self.categorical, *known.categorical]

@@ -54,7 +54,7 @@ def load(
     ----------
     source
         A file, a folder, a list of them, the name of a known data set, "synthetic", a
-        DataFrame, or `(X, y)`. A name gives the training file.
+        DataFrame, `(X, y)` or a `Dataset`. A name gives the training file.
     label : str, optional
         The label column, where its name or its classes do not tell.
     benign : str or list of str, optional
@@ -92,6 +92,10 @@ def load(
                 "data, and without --label or --benign."
             )
         return _whole_files(as_list(benign_data), as_list(attack_data), choices, reading)
+    if isinstance(source, Dataset):
+        if not choices.are_defaults:
+            raise InputError("A Dataset is read already. Give its reading options to load.")
+        return source
     if given_name(source) == SYNTHETIC:
         return _synthetic(choices, reading)
     if is_arrays(source):
@@ -139,6 +143,8 @@ def load_pair(
         return train, None
     if not train.classes:
         raise InputError("--test needs training data with labels. Name their column with --label.")
+    if isinstance(test, Dataset):
+        return train, test
     if is_arrays(test):
         test = joined_arrays(*test)[0]
     text: dict[str, Any] = {
@@ -175,7 +181,7 @@ def _synthetic(choices: Choices, reading: Reading) -> Dataset:
     from metaopt.data.synthetic import synthetic_traffic
 
     made = synthetic_traffic()
-    if choices == Choices(None, [], "binary", [], [], [], choices.unlabelled):
+    if choices.are_defaults:
         return made
     frame = pd.concat([made.identifiers, made.X], axis=1).assign(label=made.attack_types)
     data = assemble(Table(reading).read([frame]), choices, None)

@@ -1,10 +1,13 @@
 """An extractor as a method: the detector sees components in place of columns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
+from metaopt.detectors.frontend import Frontend
 from metaopt.filters import EXTRACTORS
 from metaopt.methods.base import Method, Outcome, Task
 from metaopt.problems import FeatureSelection
@@ -20,23 +23,31 @@ class Extraction(Method):
 
     def run(self, task: Task) -> Outcome:
         fitness, scores = [], []
-        for problem in component_problems(task, self.spec):
+        for problem in _component_problems(task, self.spec):
             mask = np.ones(problem.space.dim, dtype=bool)
             fitness.append(problem.evaluate(mask[None])[0])
             scores.append(problem.score(mask))
         return Outcome(
             float(np.mean(fitness)),
-            list(task.X.columns),
+            list(allowed_columns(task).columns),
             inner_score=float(np.mean(scores)),
             extractor=self.spec,
         )
 
 
-def component_problems(task: Task, spec: str) -> list[Any]:
+def allowed_columns(task: Task) -> pd.DataFrame:
+    """The training rows without the banned columns."""
+    problem = task.problem
+    return task.X.loc[:, ~np.isin(problem.bit_of_column, problem.space.mask.banned)]
+
+
+def _component_problems(task: Task, spec: str) -> Iterator[FeatureSelection]:
     """For each inner fold, a problem on the components fitted to that fold's training rows."""
-    problems = []
+    X = allowed_columns(task)
     for train, valid in task.problem.folds:
         extractor = EXTRACTORS.create(spec, random_state=task.seed)
-        components = extractor.fit(task.X.iloc[train], task.y[train]).transform(task.X)
-        problems.append(FeatureSelection(components, task.y, cv=[(train, valid)], **task.options))
-    return problems
+        frontend = Frontend(task.problem.preprocess, extractor, task.seed)
+        fitted, labels = frontend.fit_resample(X.iloc[train], task.y[train])
+        components = np.vstack([fitted, frontend.transform(X.iloc[valid])])
+        fold = np.split(np.arange(len(components)), [len(fitted)])
+        yield FeatureSelection(components, np.r_[labels, task.y[valid]], cv=[fold], **task.options)

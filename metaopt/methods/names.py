@@ -43,7 +43,9 @@ def make_method(method: Any, **defaults: Any) -> Method:
     if name in METHODS:
         return METHODS.create(method, **defaults)
     if name in FILTERS:
-        sizing = {key: settings.pop(key) for key in ("size", "patience") if key in settings}
+        # Under its own rule, a filter keeps a `patience` that it has.
+        keys = ["size"] if settings.get("size") == "own" else ["size", "patience"]
+        sizing = {key: settings.pop(key) for key in keys if key in settings}
         return SizedFilter(configure(FILTERS[name], name, settings, {}), **sizing)
     if name in EXTRACTORS:
         EXTRACTORS.create(method)  # refuses a wrong setting before any work

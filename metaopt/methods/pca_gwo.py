@@ -8,6 +8,7 @@ from metaopt.core import InputError, Solver, make_solver
 from metaopt.data import Preparation
 from metaopt.filters import PCA
 from metaopt.methods.base import Method, Outcome, Task, outcome_of_search
+from metaopt.methods.extraction import allowed_columns
 from metaopt.problems import FeatureSelection
 
 
@@ -32,7 +33,7 @@ class PcaGwo(Method):
 
     def run(self, task: Task) -> Outcome:
         problem, mask = task.problem, task.problem.space.mask
-        X = task.X.loc[:, ~np.isin(problem.bit_of_column, mask.banned)]
+        X = allowed_columns(task)
         preparation = Preparation(problem.preprocess, task.seed)
         prepared = preparation.fit_resample(X, task.y)
         pca = PCA(k=self.k, random_state=task.seed).fit(*prepared)

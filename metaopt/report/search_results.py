@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from metaopt.core import InputError, Result
@@ -34,7 +33,8 @@ def study_of_results(
         for index, result in enumerate(runs):
             key = {"dataset": name, "method": method, "seed": result.seed if by_seed else index}
             rows.append(key | _facts(result))
-            traces.append(result.trace.assign(**key, diversity=_diversity(result)))
+            diversity = result.trace["iteration"].map(result.diversity)
+            traces.append(result.trace.assign(**key, diversity=diversity))
     datasets: dict[str, dict[str, object]] = {name: {"features": []}}
     return Study(pd.DataFrame(rows), pd.concat(traces, ignore_index=True), datasets)
 
@@ -53,9 +53,3 @@ def _facts(result: Result) -> dict[str, object]:
         "n_features": int(result.best.sum()) if result.space.mask else None,
         "front": front,
     }
-
-
-def _diversity(result: Result) -> np.ndarray:
-    points = pd.DataFrame(result.space.points([record.key for record in result.records]))
-    iterations = result.trace["iteration"]
-    return points.groupby(iterations).std(ddof=0).mean(axis="columns")[iterations].to_numpy()

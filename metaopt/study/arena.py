@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -98,9 +97,9 @@ class Arena:
             "objectives": tuple(config.objectives),
         }
         options = {key: value for key, value in options.items() if value}
-        options |= self._scoring | split_rules(config, split, 0.2 if config.tune else 3)
+        options |= self._scoring | split_rules(config, split, 3 if config.tune is None else 0.2)
         X, y = split.train.X, split.train.y
-        if not config.tune:
+        if config.tune is None:
             return problems.FeatureSelection(X, y, **options)
         del options["model"]
         return problems.Tuning(
@@ -119,17 +118,8 @@ def stored(outcome: Outcome, seconds: float, status: str = "complete") -> dict[s
     facts = {each.name: getattr(outcome, each.name) for each in fields(outcome)}
     curve = facts.pop("curve")
     facts |= {"seconds": seconds, "status": status, "kind": "search" if curve else "level"}
-    return facts | (_population_facts(curve) if curve else {})
-
-
-def _population_facts(result: Result) -> dict[str, Any]:
-    iterations = np.array([record.iteration for record in result.records])
-    keys = [record.key for record in result.records]
-    edges = [0, *(np.flatnonzero(np.diff(iterations)) + 1), len(keys)]
-    sizes, diversity = [], []
-    for start, stop in pairwise(edges):
-        points = result.space.points(keys[start:stop])
-        diversity.append(round(float(points.std(axis=0).mean()), 5))
-        sizes += points[:, result.space.is_bit].sum(axis=1).astype(int).tolist()
-    masked = result.space.is_bit.any()
-    return {"curve_length": len(keys), "sizes": sizes if masked else None, "diversity": diversity}
+    if curve:
+        facts["curve_length"] = curve.evaluations
+        facts["sizes"] = curve.sizes if curve.space.is_bit.any() else None
+        facts["diversity"] = [round(each, 5) for each in curve.diversity.values()]
+    return facts

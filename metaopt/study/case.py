@@ -1,27 +1,27 @@
 """One data set of a study: its rows, its splits, and the methods and detectors to run on it."""
 
-import logging
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import metaopt.data as datasets
-from metaopt.core import InputError, Problem, parse_spec
+from metaopt.core import DEFAULT_BUDGET, InputError, Problem, parse_spec
 from metaopt.core.registry import configure
 from metaopt.data import Dataset, Split
 from metaopt.data.audit import audit
 from metaopt.methods import Method, make_method, name_methods
 from metaopt.problems.benchmarks import BENCHMARKS, benchmark_problem
+from metaopt.study.arena import Arena
 from metaopt.study.config import DataConfig, Settings
 from metaopt.study.costs import read_costs
 from metaopt.study.plain import plain
 from metaopt.study.refitting import name_detectors
 
-log = logging.getLogger("metaopt")
-
 SOLVERS = ("ga", "ics-fso", "hhfa", "ipso", "random")
 FILTERS = ("rank-fusion", "vote-fusion", "all-features")
+TUNING_BUDGET = 50
 _READING = (
     "label",
     "benign",
@@ -47,11 +47,11 @@ def load_data(config: DataConfig, **options: Any) -> tuple[Dataset, Dataset | No
 
 
 class Case:
-    """Checks the names in its settings, then loads its data."""
+    """Loads its data and builds its first problem, so that every mistake shows before any work."""
 
     def __init__(self, config: DataConfig) -> None:
         self.problem = _ready_problem(config)
-        self.kind = "function" if self.problem else "tuning" if config.tune else "features"
+        self.kind = "function" if self.problem else "features" if config.tune is None else "tuning"
         self.config = config = self._with_defaults(config)
         self.methods = self._methods()
         self.detectors = {} if self.problem else name_detectors(config)
@@ -69,18 +69,28 @@ class Case:
                     f"{self.name} has a given test file, so it takes no other split or protocol. "
                     "Name the training file alone to split that."
                 )
+        self._splits = iter([None]) if self.problem else _splits(config, self.data, self.test)
+        split = next(self._splits)
+        self._first: Arena | None = Arena(config, split, self.problem)
+        self.identity, self.facts = self._identity(), self._facts(split)
+        # From here the splits alone hold rows, so that a large table is in memory only once.
+        self.config = self._first.config
+        if not self.problem:
+            del self.data, self.test
+        if config.protocol == "holdout":
+            self._splits = iter(())
 
-    def splits(self, runs: int) -> Iterator[tuple[int, Split | None, range]]:
-        """Each split's number, its rows, and the seeds that run on it."""
-        config = self.config
-        seeds = range(config.seed, config.seed + runs)
-        if self.problem or config.protocol == "holdout":
-            yield 0, None if self.problem else next(self._all_splits()), seeds
-        else:
-            for number, split in enumerate(islice(self._all_splits(), runs)):
-                yield number, split, seeds[number : number + 1]
+    def arenas(self, runs: int) -> Iterator[tuple[Callable[[], Arena], range]]:
+        """Each split's arena, built when it is called for, and the seeds that run on it."""
+        seeds = range(self.config.seed, self.config.seed + runs)
+        first, self._first = self._first, None
+        assert first, "a case runs once"
+        one_split = self.problem or self.config.protocol == "holdout"
+        yield (lambda: first), seeds if one_split else seeds[:1]
+        for seed, split in zip(seeds[1:], self._splits, strict=False):
+            yield partial(Arena, self.config, split, None), range(seed, seed + 1)
 
-    def identity(self) -> dict[str, Any]:
+    def _identity(self) -> dict[str, Any]:
         """All that decides this case's numbers, apart from which methods and detectors run."""
         keys = Settings.model_fields.keys() - {"methods", "detectors", "baselines"}
         settings = {key: plain(getattr(self.config, key)) for key in sorted(keys)}
@@ -89,14 +99,13 @@ class Case:
         test = None if self.test is None else self.test.fingerprint()
         return settings | {"data": self.data.fingerprint(), "test data": test}
 
-    def facts(self, split: Split | None) -> dict[str, Any]:
-        """What a report says about the data. Serious findings are logged too."""
+    def _facts(self, split: Split | None) -> dict[str, Any]:
+        """What a report says about the data."""
         if split is None:
             return {"features": [], "optimum": plain(getattr(self.problem, "optimum", None))}
         data = self.data
-        findings = audit(data, self.test).to_dict()["findings"]
         test_notes = () if self.test is None else (f"Test data: {n}" for n in self.test.notes)
-        facts = {
+        return {
             "rows": len(data),
             "train_rows": len(split.train),
             "test_rows": len(split.test),
@@ -107,35 +116,16 @@ class Case:
             "planted": data.planted,
             "set_aside": data.set_aside,
             "notes": [*data.notes, *test_notes, *split.notes],
-            "findings": findings,
+            "findings": audit(data, self.test).to_dict()["findings"],
             "citation": data.citation,
+            "metric": plain(self.config.metric),
         }
-        for finding in findings:
-            if finding["serious"]:
-                log.warning("%s: %s", self.name, finding["text"])
-        return facts
-
-    def _all_splits(self) -> Iterator[Split]:
-        config = self.config
-        if self.test is not None:
-            yield datasets.given(self.data, self.test, duplicates=config.duplicates)
-            return
-        for seed in range(config.seed, 2**32):
-            rule: dict[str, Any] = {
-                "seed": seed,
-                "by": config.split,
-                "duplicates": config.duplicates,
-            }
-            if config.protocol == "nested":
-                yield from datasets.outer_folds(self.data, config.outer_folds, **rule)
-            else:
-                yield datasets.holdout(self.data, test_size=config.test_size, **rule)
 
     def _with_defaults(self, config: DataConfig) -> DataConfig:
         update: dict[str, Any] = {}
         if not (config.budget or config.iterations or config.timeout):
-            update["budget"] = config.tune_budget if config.tune else 1500
-        if config.tune and not config.population:
+            update["budget"] = TUNING_BUDGET if config.tune is not None else DEFAULT_BUDGET
+        if config.tune is not None and not config.population:
             update["population"] = small_population(update.get("budget", config.budget))
         if isinstance(config.costs, str | Path):
             update["costs"] = read_costs(config.costs)
@@ -156,9 +146,21 @@ class Case:
         return methods
 
 
+def _splits(config: DataConfig, data: Dataset, test: Dataset | None) -> Iterator[Split]:
+    if test is not None:
+        yield datasets.given(data, test, duplicates=config.duplicates)
+        return
+    for seed in count(config.seed):
+        rule: dict[str, Any] = {"seed": seed, "by": config.split, "duplicates": config.duplicates}
+        if config.protocol == "nested":
+            yield from datasets.outer_folds(data, config.outer_folds, **rule)
+        else:
+            yield datasets.holdout(data, test_size=config.test_size, **rule)
+
+
 def small_population(budget: int | None) -> int:
     """A population that leaves about six iterations, for slow problems with small budgets."""
-    return min(max((budget or 50) // 6, 6), 30)
+    return min(max((budget or TUNING_BUDGET) // 6, 6), 30)
 
 
 def _ready_problem(config: DataConfig) -> Problem | None:

@@ -17,7 +17,7 @@ def catalogue() -> dict[str, dict[str, str]]:
         "filters": _summaries(FILTERS),
         "extractors": _summaries(EXTRACTORS),
         "compositions": _summaries(METHODS),
-        "models": _summaries(Registry("model", MODELS)),
+        "models": {name: DETECTORS.summary(name) for name in MODELS},
         "detectors": _summaries(DETECTORS),
         "preprocessing": dict(STEPS),
         "datasets": {name: known.summary for name, known in KNOWN.items()}

@@ -11,10 +11,8 @@ from typing import Any
 import cloudpickle
 
 from metaopt.core import InputError, Journal, Problem, Record, SearchFailed, Workers, import_extra
-from metaopt.data import Split
 from metaopt.methods import Method
 from metaopt.study.arena import Arena, Watch
-from metaopt.study.config import DataConfig
 from metaopt.study.executors import Local
 
 log = logging.getLogger("metaopt")
@@ -43,13 +41,12 @@ class Cluster(Local):
             self.client.wait_for_workers(1)
         self.slots = sum(self.client.nthreads().values())
 
-    def arena(self, config: DataConfig, split: Split | None, problem: Problem | None) -> Arena:
-        arena = super().arena(config, split, problem)
+    def enter(self, arena: Arena) -> None:
+        parts = arena.config, arena.split, None if arena.split else arena.problem
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # As a task, and not scattered, the data outlive the worker that holds them.
-            self._remote = self.client.submit(Arena, arena.config, split, problem, pure=False)
-        return arena
+            self._remote = self.client.submit(_build, cloudpickle.dumps(parts), pure=False)
 
     def lanes(self, arena: Arena, searches: int, runs: int) -> int:
         self._by_candidate = arena.problem.processes and searches < self.slots
@@ -162,6 +159,10 @@ def _search(arena: Arena, method: Method, seed: int, relay: _Relay, queue_name: 
 
 def _call_problem(arena: Arena, method: str, arguments: tuple) -> Any:
     return getattr(arena.problem, method)(*arguments)
+
+
+def _build(parts: bytes) -> Arena:
+    return Arena(*cloudpickle.loads(parts))
 
 
 def _unpack(arena: Arena, call: bytes) -> Any:

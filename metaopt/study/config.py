@@ -65,7 +65,6 @@ class Settings(BaseModel):
     space: Any = None
     with_features: bool = False
     tune_rows: Count = 20_000
-    tune_budget: Count = 50
 
     # Methods and their limits
     methods: dict[str, Any] | Names = []

@@ -13,8 +13,8 @@ from metaopt.data.table import Table
 
 def read_costs(path: str | Path) -> dict[str, float]:
     """A table with a header and two columns: a feature's name, and its cost."""
-    reading = Reading(None, None, None)
-    table = Table(reading, lambda *_: False).read(find_sources(path, reading.notes))
+    reading = Reading(verbatim=lambda *_: False)
+    table = Table(reading).read(find_sources(path, reading.notes))
     if len(table.columns) != 2 or any(map(is_number, table.columns)):
         raise InputError(f"{path} must have the header feature,cost, and a row for each feature.")
     names, costs = sorted(table.columns, key=lambda name: name.lower().startswith("cost"))

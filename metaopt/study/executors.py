@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from metaopt.core import Journal, Problem, Workers
+from metaopt.core import Journal, Workers
 from metaopt.core.workers import count_jobs
-from metaopt.data import Split
 from metaopt.methods import Method
 from metaopt.study.arena import Arena, Watch
-from metaopt.study.config import DataConfig
 
 
 class Local:
@@ -18,8 +16,8 @@ class Local:
         self.jobs = count_jobs(jobs)
         self._every_core = Workers(self.jobs)
 
-    def arena(self, config: DataConfig, split: Split | None, problem: Problem | None) -> Arena:
-        return Arena(config, split, problem)
+    def enter(self, arena: Arena) -> None:
+        """Get ready for the runs on another arena."""
 
     def lanes(self, arena: Arena, searches: int, runs: int) -> int:
         """Whole runs side by side where there are enough, since a search pauses between batches."""

@@ -24,8 +24,7 @@ def plan(cases: list[Case], runs: int, jobs: int | None) -> pd.DataFrame:
     rows = []
     for case in cases:
         config = case.config
-        _, split, _ = next(case.splits(runs))
-        arena = Arena(config, split, case.problem)
+        arena = next(case.arenas(runs))[0]()
         each, outcome = _time_evaluation(arena)
         steps = config.iterations and (config.iterations + 1) * (config.population or 30)
         budget = min(filter(None, [config.budget, steps]), default=DEFAULT_BUDGET)
@@ -38,7 +37,7 @@ def plan(cases: list[Case], runs: int, jobs: int | None) -> pd.DataFrame:
         rows.append(
             {
                 "data": case.name,
-                "training rows": split and len(split.train),
+                "training rows": case.facts.get("train_rows"),
                 "methods": ", ".join(case.methods),
                 "detectors": ", ".join(case.detectors),
                 "runs": runs * len(case.methods),

@@ -1,10 +1,8 @@
 """Decides whether a study continues the one in a store. It may add to it, and change nothing."""
 
 import contextlib
-import functools
 import importlib.metadata
 import platform
-from collections.abc import Callable
 from typing import Any
 
 from metaopt.core import InputError
@@ -16,8 +14,8 @@ from metaopt.study.store import Store
 _LIBRARIES = "metaopt-ids numpy numba scipy scikit-learn pandas lightgbm optuna pymoo deap torch"
 
 
-def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> Callable[[], None]:
-    """Refuse a different study, naming the difference. The result records this one, once."""
+def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> None:
+    """Refuse a different study, naming the difference; otherwise record this one."""
     new = {case.name: _identity(case) for case in cases}
     old = store.fact("identity", {})
     outcomes = store.outcomes()
@@ -49,19 +47,19 @@ def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> Callable[
             f"{folder} holds a different study: {'; '.join(dict.fromkeys(differences))}. "
             "Use another folder."
         )
-
-    @functools.cache
-    def adopt() -> None:
-        for label in mended:
-            store.discard(label)
-        store.set_facts(identity=new, settings=_settings(config, cases), versions=_versions(store))
-
-    return adopt
+    for label in mended:
+        store.discard(label)
+    store.set_facts(
+        identity=new,
+        settings=_settings(config, cases),
+        datasets={case.name: case.facts for case in cases},
+        versions=_versions(store),
+    )
 
 
 def _identity(case: Case) -> dict[str, Any]:
     return {
-        "settings": case.identity(),
+        "settings": case.identity,
         "methods": {label: plain(method.identity()) for label, method in case.methods.items()},
         "detectors": plain(case.detectors),
     }

@@ -11,7 +11,7 @@ from typing import Any
 
 from metaopt.core import InputError, Problem, Search, SearchFailed, SolverError, unknown
 from metaopt.methods.base import outcome_of_search
-from metaopt.study.arena import stored
+from metaopt.study.arena import Arena, stored
 from metaopt.study.case import Case
 from metaopt.study.config import StudyConfig
 from metaopt.study.executors import Local
@@ -66,7 +66,7 @@ class Runner:
             for label in case.methods
         }
         self.keys = list(self._plan)
-        self._adopt = reconcile(store, config, cases)
+        reconcile(store, config, cases)
         outcomes = store.outcomes().items()
         self._outcomes = {key: each for key, each in outcomes if each["status"] == "complete"}
         self._tests = store.tests()
@@ -94,22 +94,15 @@ class Runner:
         return read_store(self.store)
 
     def _run_case(self, case: Case) -> None:
-        if not any(key.dataset == case.name for key in self._pending):
-            return self._adopt()
-        for number, split, seeds in case.splits(self.config.runs):
+        for number, (build, seeds) in enumerate(case.arenas(self.config.runs)):
             keys = [RunKey(case.name, label, seed) for seed in seeds for label in case.methods]
-            if not (keys := [key for key in keys if key in self._pending]):
-                continue
-            arena = self.executor.arena(case.config, split, case.problem)
-            # Only now is the study known to be sound, so a mistake never claims the folder.
-            self._adopt()
-            facts = self.store.fact("datasets", {})
-            if case.name not in facts:
-                self.store.set_facts(datasets=facts | {case.name: case.facts(split)})
-            self._run_split(case, arena, number, seeds[0], keys)
+            if keys := [key for key in keys if key in self._pending]:
+                arena = build()
+                self.executor.enter(arena)
+                self._run_split(case, arena, number, seeds[0], keys)
 
     def _run_split(
-        self, case: Case, arena: Any, number: int, first_seed: int, keys: list[RunKey]
+        self, case: Case, arena: Arena, number: int, first_seed: int, keys: list[RunKey]
     ) -> None:
         searches = sum(self._pending[key] and key not in self._outcomes for key in keys)
         lanes = self.executor.lanes(arena, searches, len(keys))
@@ -149,7 +142,7 @@ class Runner:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def _outcome(
-        self, case: Case, arena: Any, key: RunKey, lanes: int, split: int
+        self, case: Case, arena: Arena, key: RunKey, lanes: int, split: int
     ) -> dict[str, Any]:
         if key in self._outcomes:
             return self._outcomes[key]
@@ -178,7 +171,7 @@ class Runner:
         self.store.set_outcome(key, outcome)
 
     def _test(
-        self, case: Case, arena: Any, key: RunKey, outcome: dict[str, Any], lanes: int
+        self, case: Case, arena: Arena, key: RunKey, outcome: dict[str, Any], lanes: int
     ) -> None:
         for index, (label, detector) in enumerate(case.detectors.items()):
             save = self._unsaved(case, key) if index == 0 else None
@@ -232,4 +225,8 @@ def load_cases(config: StudyConfig) -> list[Case]:
     labels = [label for case in cases for label in case.methods]
     if config.reference and config.reference not in labels:
         raise unknown("reference method", config.reference, labels)
+    for case in cases:
+        for finding in case.facts.get("findings", ()):
+            if finding["serious"]:
+                log.warning("%s: %s", case.name, finding["text"])
     return cases

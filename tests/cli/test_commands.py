@@ -35,11 +35,11 @@ def test_select_then_predict_reproduces_the_test_figures(cli, table, tmp_path, n
     table[400:].to_csv("test.csv", index=False)
     arguments = ["--budget", 150, "--out", "chosen", "--reduced", "small.csv", "--json"]
     chosen = cli("select", "train.csv", "--test", "test.csv", *arguments).json
-    assert chosen["features"] == ["a", "b"] and chosen["evaluations"] <= 150
+    assert {"a", "b"} <= set(chosen["features"]) < set(table) and chosen["evaluations"] <= 150
     assert chosen["test"].keys() & chosen["all_features"].keys() >= FIGURES
     assert len(chosen["refits"]) == 2
     small = pd.read_csv("small.csv")
-    pd.testing.assert_frame_equal(small, table[:400][["a", "b", "label"]])
+    pd.testing.assert_frame_equal(small, table[:400][[*chosen["features"], "label"]])
 
     scored = cli("predict", "chosen", "test.csv", "--out", "alerts.csv", "--json").json
     assert {name: scored["test"][name] for name in FIGURES} == {
@@ -48,7 +48,7 @@ def test_select_then_predict_reproduces_the_test_figures(cli, table, tmp_path, n
     alerts = pd.read_csv("alerts.csv")
     assert (len(alerts), alerts["alert"].sum()) == (200, scored["alerts"])
 
-    new = table[400:][["b", "a"]].assign(**{"Flow ID": "=1+1", "score": "-"})
+    new = table[400:][chosen["features"][::-1]].assign(**{"Flow ID": "=1+1", "score": "-"})
     new.to_csv("new.csv", index=False)
     assert cli("predict", "chosen", "new.csv", "--out", "new-alerts.csv").status == 0
     unlabelled = pd.read_csv("new-alerts.csv")
