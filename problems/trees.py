@@ -12,6 +12,7 @@ import pandas as pd
 from metaopt.core import InputError, Workers
 from metaopt.data.repeats import row_hashes
 from metaopt.kernels import binning
+from metaopt.kernels.clustering import cluster
 from metaopt.kernels.lanes import LANES
 from metaopt.kernels.tree import Samples, Space, new_space, score_masks
 from metaopt.problems.models import Fold, FoldModel
@@ -51,18 +52,12 @@ class Tree(FoldModel):
     def assess(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The confusions, and each column's share of the impurity that the splits removed."""
         classes = self.samples.totals.shape[1]
-        confusions = np.zeros((len(masks), classes, classes), np.int64)
-        gains = np.zeros(masks.shape)
-        score_masks(
-            self.table,
-            self.samples,
-            self._space,
-            np.array(masks, bool, order="C"),
-            confusions,
-            gains,
-        )
-        totals = gains.sum(axis=1, keepdims=True)
-        return confusions, gains / np.where(totals > 0, totals, 1)
+        confusions = np.zeros((len(masks), classes**2), np.int64)
+        worth = np.zeros(masks.shape, np.int64)
+        masks = np.array(masks, bool, order="C")
+        score_masks(self.table, self.samples, self._space, masks, confusions, worth)
+        shares = worth / np.maximum(worth.sum(axis=1, keepdims=True), 1)
+        return confusions.reshape(-1, classes, classes), shares
 
     def fresh(self, memory: int) -> Self:
         twin = copy.copy(self)
@@ -85,9 +80,11 @@ class Tree(FoldModel):
             row[placed.train] = drawn
         self.table, self.memory = table, fold.memory
         self.samples = Samples(
+            classes=(0, 1) if fold.classes == 2 else np.arange(fold.classes),
             weight=weight,
             train=np.array([binning.as_words(placed.train[w > 0], table) for w in draws]),
             totals=np.array([np.bincount(fold.y_train, w, fold.classes) for w in draws], np.int64),
+            repeats=bool(weight.max() > 1),
             valid=binning.as_words(placed.valid, table),
             columns=placed.columns,
         )
@@ -137,7 +134,8 @@ def place(folds: Sequence[Fold], workers: Workers) -> list[Placed]:
         binning.fill_columns(table, start, values, bins)
 
     workers.map(fill, range(0, len(stored), LANES))
-    starts = np.cumsum(copies) - copies
+    starts, moved = np.cumsum(copies) - copies, cluster(table)
     return [
-        Placed(table, *sides[f], (starts + f % copies).astype(np.uint32)) for f in range(len(folds))
+        Placed(table, moved[train], moved[valid], (starts + f % copies).astype(np.uint32))
+        for f, (train, valid) in enumerate(sides)
     ]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.kernels.compiling import kernel, step
+from metaopt.kernels.compiling import inlined, kernel
 from metaopt.kernels.lanes import LANES, WORD
 
 MOST_BINS = 256
@@ -65,7 +65,7 @@ def as_words(places: np.ndarray, table: Table) -> np.ndarray:
     return np.packbits(chosen, bitorder="little").view(np.int64)
 
 
-@step
+@inlined
 def midway(low: int, high: int) -> int:
     """The last key that is not past the middle between the values of two keys."""
     middle = np.float64(_value(low)) / 2 + np.float64(_value(high)) / 2
@@ -73,12 +73,12 @@ def midway(low: int, high: int) -> int:
     return _flip(np.float32(rounded).view(np.int32)) - (rounded > middle)
 
 
-@step
+@inlined
 def _value(key: int) -> np.float32:
     return np.int32(_flip(key)).view(np.float32)
 
 
-@step
+@inlined
 def _flip(bits: int) -> int:
     """A float's bits as its key, or the reverse."""
     return bits ^ HIGHEST_KEY if bits < 0 else bits

@@ -9,28 +9,44 @@ from typing import Any
 import numba
 from numba.core import event
 
+_BARE = {"_nrt": False, "error_model": "numpy"}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first call, keep the machine code on disk, and run without the GIL."""
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
-def step(function: Callable[..., Any]) -> Any:
-    """A part of a kernel, for other compiled code only, that allocates nothing.
-
-    It counts no references to its arrays, which threads would otherwise contend over.
-    """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **options)(function)
+def entry(function: Callable[..., Any]) -> Any:
+    """A kernel that is made of steps. Like them it allocates nothing, and counts no references
+    to its arrays, which threads would otherwise contend over."""
+    return numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_BARE)(function)
 
 
-def sources(*names: str) -> int:
+def step(function: Callable[..., Any], inline: bool = False) -> Any:
+    """A part of a kernel, for other compiled code only, that allocates nothing."""
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return numba.njit(forceinline=inline, **unwrapped, **_BARE)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A step that dissolves into its caller, since passing it tuples of arrays would be slow."""
+    return step(function, inline=True)
+
+
+def pasted(function: Callable[..., Any]) -> Any:
+    """A step of an `entry` that is compiled only there, which spares optimising it twice."""
+    return numba.njit(inline="always")(function)
+
+
+def sources(*patterns: str) -> int:
     """A checksum of files of this folder.
 
     Numba's cache watches only a kernel's own file. Given as the default of an unused argument,
     this makes it watch the files of the kernel's steps too.
     """
-    return zlib.crc32(b"".join((Path(__file__).parent / name).read_bytes() for name in names))
+    paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
 
 
 class _CompileNotice(event.Listener):

@@ -75,6 +75,21 @@ def pick(_: Any, array: Any, index: Any, offsets: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing `array[index]` into the cache, without waiting for it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer = _address(context, builder, signature, values, 1)
+        # For reading, into every level of the cache, as data.
+        arguments = [builder.bitcast(pointer, cgutils.voidptr_t), *map(cgutils.int32_t, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
+    return types.void(array, index), emit
+
+
+@intrinsic
 def spread(_: Any, number: Any) -> Any:
     """One number in every lane."""
     return Lanes(number)(number), lambda context, builder, _, values: _spread(builder, values[0])

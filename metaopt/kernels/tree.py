@@ -10,29 +10,37 @@ Of equal gains the lowest column wins, then the lowest threshold. A leaf predict
 its largest classes.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metaopt.kernels.binning import Table
-from metaopt.kernels.compiling import kernel, sources, step
+from metaopt.kernels.compiling import entry, inlined, pasted, sources
 from metaopt.kernels.lanes import WORD, bytes_below, bytes_equal, count_bits, lowest_bit
-from metaopt.kernels.tree_base import Growth, census, part_totals, vote
-from metaopt.kernels.tree_histograms import Memory, add_rows, fill_histogram, new_memory, subtract
-from metaopt.kernels.tree_large import Large, Node, best_split, large_space, threshold
+from metaopt.kernels.tree_base import Growth, Node, census, credit, part_totals, vote
+from metaopt.kernels.tree_histograms import add_rows, fill_histogram, subtract
+from metaopt.kernels.tree_large import Large, best_split, large_space, threshold
+from metaopt.kernels.tree_memory import Memory, name_rows, new_memory, tag_of
 from metaopt.kernels.tree_small import Small, grow_small, small_space
-
-_STEPS = sources(
-    "binning.py", "lanes.py", "tree_base.py", "tree_histograms.py", "tree_large.py", "tree_small.py"
+from metaopt.kernels.tree_subtrees import (
+    Subtrees,
+    finish_level,
+    new_subtrees,
+    recall_or_begin,
+    start_tree,
 )
+
+_STEPS = sources("binning.py", "lanes.py", "tree_*.py")
 
 
 class Samples(NamedTuple):
     """A fold's rows in a table: a training sample for each tree, and the validation rows."""
 
+    classes: Any  # an array of them all; but the tuple (0, 1) compiles to code without their loops
     weight: np.ndarray  # (tree, row)
     train: np.ndarray  # (tree, word)
     totals: np.ndarray  # (tree, class)
+    repeats: bool  # whether any weight is above 1
     valid: np.ndarray  # (word,)
     columns: np.ndarray  # the table's column for each bit of a mask
 
@@ -45,6 +53,7 @@ class Levels(NamedTuple):
     count: np.ndarray  # (level,): the words in use
     tested: np.ndarray  # (level,): whether it has validation rows
     totals: np.ndarray  # (level, class)
+    names: np.ndarray  # (level, 2): the hashes of its training rows, and of all its rows
     histograms: np.ndarray  # (level, feature, class, bin)
 
 
@@ -55,7 +64,12 @@ class Space(NamedTuple):
     large: Large
     small: Small
     memory: Memory
-    votes: np.ndarray
+    subtrees: Subtrees
+    columns: np.ndarray  # (feature,), and so are the next three
+    features: np.ndarray
+    missing: np.ndarray
+    worth: np.ndarray
+    votes: np.ndarray  # (row, class)
 
 
 def new_space(table: Table, samples: Samples, small: int, memory: int) -> Space:
@@ -63,24 +77,31 @@ def new_space(table: Table, samples: Samples, small: int, memory: int) -> Space:
     (trees, classes), width = samples.totals.shape, len(samples.columns)
     rows, words, bins = len(table.keys), len(table.label), int(table.bin_count.max())
     depth = (rows // small).bit_length() + 2
+    for_subtrees = memory // 3 if trees == 1 else 0  # a forest needs votes, which a tally lacks
     levels = Levels(
         words=np.empty((depth, words + 1), np.uint32),
         bits=np.empty((depth, words + 1), np.int64),
         count=np.empty(depth, np.int64),
         tested=np.empty(depth, np.bool_),
         totals=np.empty((depth, classes), np.int64),
+        names=np.zeros((depth, 2), np.int64),
         histograms=np.empty((depth, width, classes, bins), np.int32),
     )
     return Space(
         levels,
         large_space(rows, width, classes, bins),
         small_space(small, width, classes, int(np.bitwise_count(samples.valid.view("u8")).sum())),
-        new_memory(memory, width, classes, bins),
+        new_memory(memory - for_subtrees, trees, classes, bins),
+        new_subtrees(for_subtrees, len(table.bin_count), classes),
+        columns=np.empty(width, np.uint32),
+        features=np.arange(width, dtype=np.uint32),
+        missing=np.empty(width, np.uint32),
+        worth=np.empty(width, np.int64),
         votes=np.zeros((rows if trees > 1 else 0, classes)),
     )
 
 
-@kernel
+@entry
 def score_masks(
     table: Table,
     samples: Samples,
@@ -92,75 +113,91 @@ def score_masks(
 ) -> None:
     """Add to `confusions[i]` and `worth[i]` what the trees on the columns of `masks[i]` give."""
     width = masks.shape[1]
-    columns, features = np.empty(width, np.uint32), np.empty(width, np.uint32)
-    gains = np.empty(width)
     for i in range(len(masks)):
         k = 0
         for j in range(width):
-            columns[k], features[k], gains[k] = samples.columns[j], k, 0.0
+            space.columns[k], space.worth[k] = samples.columns[j], 0
             k += masks[i, j]
         for t in range(len(samples.weight)):
             tree = Growth(
-                columns[:k],
-                features[:k],
+                samples.classes,
+                space.columns[:k],
+                space.features[:k],
                 t,
+                samples.repeats,
                 samples.weight[t],
                 samples.train[t],
                 samples.valid,
                 confusions[i],
                 space.votes,
-                gains,
+                space.worth,
             )
             _grow(table, tree, space, samples.totals[t])
         _count_votes(table, samples.valid, space.votes, confusions[i])
         for j in range(width - 1, -1, -1):
             k -= masks[i, j]
-            worth[i, j] += gains[k] if masks[i, j] else 0.0
+            worth[i, j] += space.worth[k] if masks[i, j] else 0
 
 
-@step
+@pasted
 def _grow(table: Table, tree: Growth, space: Space, totals: np.ndarray) -> None:
     levels, small, level = space.levels, len(space.small.weight), np.int64(0)
     for word in range(len(table.label)):
         levels.words[0, word], levels.bits[0, word] = word, tree.train[word] | tree.valid[word]
     levels.count[0], levels.tested[0] = len(table.label), True
-    for c in range(len(totals)):
+    levels.names[0] = 0
+    space.large.bound[: len(tree.columns)] = np.inf
+    start_tree(space.subtrees, tree)
+    for c in tree.classes:
         levels.totals[0, c] = totals[c]
-    fill_histogram(table, tree, _node(levels, level), space.memory, level == 0)
+    fill_histogram(table, tree, _node(tree, levels, level), space.memory, space.missing)
     while level >= 0:
-        node, size = _node(levels, level), _size_to_split(levels, level)
-        if size > small:
-            split = best_split(table, tree, node, space.large)
-            if split.gain >= 0:
-                tree.worth[split.feature] += split.gain / size
-                key = threshold(table, tree, node, space.large, split)
-                left_moves = part_totals(levels.totals, level, space.large.left)
-                _divide(table, tree, levels, level, tree.columns[split.feature], key, left_moves)
-                _update_histograms(table, tree, space, level)
-                level += 1
-                continue
-        if 0 < size <= small:
-            grow_small(table, tree, space.small, node.words, node.bits)
-        elif levels.tested[level]:
-            _predict(table, tree, node)
-        level -= 1
+        if _advance(table, tree, space, level):
+            level += 1
+        else:
+            finish_level(space.subtrees, tree, level)
+            level -= 1
 
 
-@step
-def _node(levels: Levels, level: int) -> Node:
+@pasted
+def _advance(table: Table, tree: Growth, space: Space, level: int) -> bool:
+    """Split a level's node and return true, or else predict all of its validation rows."""
+    levels = space.levels
+    node, size = _node(tree, levels, level), _size_to_split(tree, levels, level)
+    if size and recall_or_begin(space.subtrees, tree, tag_of(tree, levels.names[level, 1]), level):
+        return False
+    if size > len(space.small.weight):
+        split = best_split(table, tree, node, space.large, space.memory)
+        if split.gain >= 0:
+            credit(tree, split.feature, split.gain, size)
+            key = threshold(table, tree, node, space.large, split)
+            left_moves = part_totals(tree, levels.totals, level, space.large.left)
+            _divide(table, tree, levels, level, tree.columns[split.feature], key, left_moves)
+            _update_histograms(table, tree, space, level)
+            return True
+    elif size:
+        # The last large node to be split was this one's parent, as a sibling is smaller still.
+        grow_small(table, tree, space.small, node, space.large.bound)
+        return False
+    _predict(table, tree, node)
+    return False
+
+
+@inlined
+def _node(tree: Growth, levels: Levels, level: int) -> Node:
     words, bits = levels.words[level], levels.bits[level]
-    count = levels.count[level]
-    return Node(words[:count], bits[:count], levels.totals[level], levels.histograms[level])
+    count, tag = levels.count[level], tag_of(tree, levels.names[level, 0])
+    return Node(words[:count], bits[:count], levels.totals[level], levels.histograms[level], tag)
 
 
-@step
-def _size_to_split(levels: Levels, level: int) -> int:
+@inlined
+def _size_to_split(tree: Growth, levels: Levels, level: int) -> int:
     """A node's training rows, or 0 if no split of it could change a prediction."""
-    size, present, _ = census(levels.totals[level])
+    size, present, _ = census(tree, levels.totals[level])
     return size if present > 1 and levels.tested[level] else 0
 
 
-@step
+@inlined
 def _divide(
     table: Table, tree: Growth, levels: Levels, level: int, column: int, key: int, left_moves: bool
 ) -> None:
@@ -191,38 +228,40 @@ def _divide(
         move_tested |= moving & tree.valid[word]
     levels.count[level], levels.tested[level] = stay, stay_tested != 0
     levels.count[level + 1], levels.tested[level + 1] = move, move_tested != 0
+    for i, name in enumerate(name_rows(tree, moved_words[:move], moved_bits[:move])):
+        levels.names[level, i], levels.names[level + 1, i] = levels.names[level, i] - name, name
 
 
-@step
+@inlined
 def _update_histograms(table: Table, tree: Growth, space: Space, level: int) -> None:
     """After a split, give a histogram to each side that is still large and needs one."""
     levels, small = space.levels, len(space.small.weight)
-    moved, whole = _node(levels, level + 1), levels.histograms[level]
-    size = census(moved.totals)[0]
-    stays_large = _size_to_split(levels, level) > small
+    moved, whole = _node(tree, levels, level + 1), levels.histograms[level]
+    size = census(tree, moved.totals)[0]
+    stays_large = _size_to_split(tree, levels, level) > small
     if size <= small and stays_large:
-        add_rows(table, tree, moved, whole, tree.features, tree.columns, np.int64(-1))
-    elif stays_large or _size_to_split(levels, level + 1) > small:
-        fill_histogram(table, tree, moved, space.memory, size > 4 * small)
+        add_rows(table, tree, moved, whole, tree.features, np.int64(-1))
+    elif stays_large or _size_to_split(tree, levels, level + 1) > small:
+        fill_histogram(table, tree, moved, space.memory, space.missing)
         if stays_large:
             subtract(table, tree, whole, moved.histogram)
 
 
-@step
+@inlined
 def _predict(table: Table, tree: Growth, node: Node) -> None:
-    size, _, majority = census(node.totals)
+    size, _, majority = census(tree, node.totals)
     for i in range(len(node.words)):
         word = node.words[i]
         rest = node.bits[i] & tree.valid[word]
         if not len(tree.votes):
-            tree.confusion[table.label[word], majority] += count_bits(rest)
+            tree.confusion[table.label[word] * len(tree.classes) + majority] += count_bits(rest)
             continue
         while rest:
-            vote(tree.votes, word * WORD + lowest_bit(rest), node.totals, size)
+            vote(tree, word * WORD + lowest_bit(rest), node.totals, size)
             rest &= rest - 1
 
 
-@step
+@inlined
 def _count_votes(table: Table, valid: np.ndarray, votes: np.ndarray, confusion: np.ndarray) -> None:
     """Predict each validation row's first class with the most votes, and clear the votes."""
     for word in range(len(votes) // WORD):
@@ -231,6 +270,6 @@ def _count_votes(table: Table, valid: np.ndarray, votes: np.ndarray, confusion: 
             row, winner = word * WORD + lowest_bit(rest), 0
             for c in range(votes.shape[1]):
                 winner = c if votes[row, c] > votes[row, winner] else winner
-            confusion[table.label[word], winner] += 1
+            confusion[table.label[word] * votes.shape[1] + winner] += 1
             votes[row] = 0.0
             rest &= rest - 1

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.binning import HIGHEST_KEY, LOWEST_KEY, Table, midway
-from metaopt.kernels.compiling import step
+from metaopt.kernels.compiling import inlined
 from metaopt.kernels.lanes import (
     LANES,
     WORD,
@@ -27,18 +27,12 @@ from metaopt.kernels.lanes import (
     store,
     where,
 )
-from metaopt.kernels.tree_base import Growth, census, gini_gain
+from metaopt.kernels.tree_base import Growth, Node, census, gini_gain
+from metaopt.kernels.tree_memory import Memory, keep_bound, recall_bound
 
 # Ceilings are worked out in float32, and raised by more than its rounding can take away.
 _SLACK, _MARGIN = 2.0**-21, 1.0001
 _GAPS = (40412, 17961, 7983, 3548, 1577, 701, 301, 132, 57, 23, 10, 4, 1)
-
-
-class Node(NamedTuple):
-    words: np.ndarray  # the words of the table in which it has rows
-    bits: np.ndarray  # its rows in each of them
-    totals: np.ndarray  # (class,)
-    histogram: np.ndarray  # (feature, class, bin)
 
 
 class Split(NamedTuple):
@@ -53,6 +47,7 @@ class Large(NamedTuple):
 
     ceiling: np.ndarray  # (feature, bin)
     top: np.ndarray  # (feature,): the highest of its ceilings
+    bound: np.ndarray  # (feature,): a gain that it cannot beat, infinite if none is known
     sizes: np.ndarray  # (2, bin): the rows in each bin, and up to its end
     entries: np.ndarray  # the rows of an opened bin, each as key, label and weight in one number
     running: np.ndarray  # (class,): the totals on the left of the split being tried
@@ -63,6 +58,7 @@ def large_space(rows: int, width: int, classes: int, bins: int) -> Large:
     return Large(
         ceiling=np.empty((width, bins), np.float32),
         top=np.empty(width, np.float32),
+        bound=np.empty(width),
         sizes=np.empty((2, bins), np.int32),
         entries=np.empty(rows, np.int64),
         running=np.empty(classes, np.int64),
@@ -70,28 +66,45 @@ def large_space(rows: int, width: int, classes: int, bins: int) -> Large:
     )
 
 
-@step
-def best_split(table: Table, tree: Growth, node: Node, s: Large) -> Split:
+@inlined
+def best_split(table: Table, tree: Growth, node: Node, s: Large, memory: Memory) -> Split:
     """The split with the highest gain, or a gain of -1. Leaves its totals in `s.left`."""
     likeliest = 0
     for feature in range(len(tree.columns)):
-        s.top[feature] = _ceilings(table, node, s, feature, tree.columns[feature])
-        likeliest = feature if s.top[feature] > s.top[likeliest] else likeliest
+        s.bound[feature] = recall_bound(memory, node.tag + tree.columns[feature])
+    for feature in range(len(tree.columns)):
+        s.top[feature] = np.inf
+        if s.bound[feature] == np.inf:
+            s.bound[feature] = s.top[feature] = _ceilings(table, tree, node, s, feature)
+            keep_bound(memory, node.tag + tree.columns[feature], s.bound[feature])
+        likeliest = feature if s.bound[feature] > s.bound[likeliest] else likeliest
     best = Split(-1.0, np.int64(0), np.int64(0), np.int64(0))
     for turn in range(-1, len(tree.columns)):
         feature = likeliest if turn < 0 else turn
-        while s.top[feature] >= max(best.gain, 0.0):
+        if turn == likeliest or not _may_win(s.bound[feature], feature, best):
+            continue
+        if s.top[feature] == np.inf:
+            s.top[feature] = _ceilings(table, tree, node, s, feature)
+        reached = -1.0
+        while _may_win(s.top[feature], np.int64(-1), best):
             at, s.top[feature] = _take_top(s, feature, table.bin_count[tree.columns[feature]])
-            best = _try_bin(table, tree, node, s, feature, at, best)
+            best, gain = _try_bin(table, tree, node, s, feature, at, best)
+            reached = max(reached, gain)
+        keep_bound(memory, node.tag + tree.columns[feature], max(reached, s.top[feature]))
     return best
 
 
-@step
+@inlined
+def _may_win(bound: float, feature: int, best: Split) -> bool:
+    return bound >= 0 and (bound > best.gain or (bound == best.gain and feature < best.feature))
+
+
+@inlined
 def threshold(table: Table, tree: Growth, node: Node, s: Large, split: Split) -> int:
     """The key midway between the node's training rows on either side of a split."""
     column, low, high, at = tree.columns[split.feature], LOWEST_KEY, HIGHEST_KEY, split.bin
     while high == HIGHEST_KEY:
-        if _classes_in(node, split.feature, at):
+        if _classes_in(tree, node, split.feature, at):
             count, s.entries[0] = 1, np.int64(table.lowest[column, at]) << 32
             if table.lowest[column, at] < table.highest[column, at]:
                 count = _open(table, tree, node, s, column, at)
@@ -103,15 +116,16 @@ def threshold(table: Table, tree: Growth, node: Node, s: Large, split: Split) ->
     return midway(low, high)
 
 
-@step
-def _ceilings(table: Table, node: Node, s: Large, feature: int, column: int) -> float:
+@inlined
+def _ceilings(table: Table, tree: Growth, node: Node, s: Large, feature: int) -> float:
     """Bound the gain within and at the end of each bin of a feature. Returns the highest."""
-    size, present, majority = census(node.totals)
-    bins, zero = table.bin_count[column], spread(np.int32(0))
-    upto = zero
+    size, present, majority = census(tree, node.totals)
+    column = tree.columns[feature]
+    bins = table.bin_count[column]
+    upto = zero = spread(np.int32(0))
     for at in range(0, bins, LANES):
         rows = zero
-        for c in range(len(node.totals)):
+        for c in tree.classes:
             rows += load(node.histogram, (feature, c, at))
         upto = running_sum(rows, upto)
         store(s.sizes, (0, at), rows)
@@ -120,7 +134,7 @@ def _ceilings(table: Table, node: Node, s: Large, feature: int, column: int) -> 
     top = spread(np.float32(-1))
     # The gain is a sum over the classes, and of two classes both terms are equal.
     scale = _MARGIN * (2 if present == 2 else 1)
-    for c in range(len(node.totals)):
+    for c in tree.classes:
         if not node.totals[c] or (present == 2 and c == majority):
             continue
         own_upto = zero
@@ -137,17 +151,17 @@ def _ceilings(table: Table, node: Node, s: Large, feature: int, column: int) -> 
     return largest(top)
 
 
-@step
+@inlined
 def _term(own: np.ndarray, left_size: np.ndarray, total: int, size: int) -> np.ndarray:
-    """A ceiling on one class's term of `gini_gain`, in lanes; 0 where a side is empty."""
+    """A ceiling on one class's term of `gini_gain`, in lanes; -inf where a side is empty."""
     left = convert(left_size, np.float32)
     sides = left * convert(spread(np.int32(size)) - left_size, np.float32)
     excess = convert(own, np.float32) * size - left * total
     excess = larger(excess, excess * -1) + _SLACK * size * total
-    return where(sides == 0, sides, excess * excess / sides)
+    return where(sides == 0, spread(np.float32(-np.inf)), excess * excess / sides)
 
 
-@step
+@inlined
 def _take_top(s: Large, feature: int, bins: int) -> tuple[int, float]:
     """Strike out the bin with a feature's highest ceiling. Returns it, and the next highest."""
     taken, top = -1, spread(np.float32(-1))
@@ -162,51 +176,49 @@ def _take_top(s: Large, feature: int, bins: int) -> tuple[int, float]:
     return taken, largest(top)
 
 
-@step
+@inlined
 def _try_bin(
     table: Table, tree: Growth, node: Node, s: Large, feature: int, at: int, best: Split
-) -> Split:
-    """The better of `best` and the splits within and at the end of one bin."""
-    column = tree.columns[feature]
+) -> tuple[Split, float]:
+    """The better of `best` and the splits within and at the end of a bin, and their own best gain.
+
+    Ties go to the lower feature, then to the lower key.
+    """
+    column, count, reached = tree.columns[feature], 1, -1.0
     mixed = table.lowest[column, at] < table.highest[column, at]
-    mixed &= _classes_in(node, feature, at) > 1
-    for c in range(len(s.running)):
+    mixed &= _classes_in(tree, node, feature, at) > 1
+    for c in tree.classes:
         total = np.int32(0)
         for before in range(at if mixed else at + 1):
-            total += node.histogram[feature, c, before]
+            total += node.histogram[feature, c, np.uint64(before)]
         s.running[c] = total
-    if not mixed:
-        return _better(node, s, best, feature, at, np.int64(table.highest[column, at]))
-    count = _open(table, tree, node, s, column, at)
-    _sort(s.entries[:count])
+    s.entries[0] = np.int64(table.highest[column, at]) << 32  # of no weight: the bin's end alone
+    if mixed:
+        count = _open(table, tree, node, s, column, at)
+        _sort(s.entries[:count])
     for i in range(count):
         key, label, weight = s.entries[i] >> 32, (s.entries[i] >> 8) & 0xFFFFFF, s.entries[i] & 0xFF
         s.running[label] += weight
-        if i + 1 == count or s.entries[i + 1] >> 32 != key:
-            best = _better(node, s, best, feature, at, key)
-    return best
+        if i + 1 < count and s.entries[i + 1] >> 32 == key:
+            continue
+        gain = gini_gain(tree, s.running, node.totals)
+        reached = gain if gain > reached else reached
+        if gain > best.gain or (gain == best.gain and (feature, key) < (best.feature, best.cut)):
+            best = Split(gain, feature, at, key)
+            for c in tree.classes:
+                s.left[c] = s.running[c]
+    return best, reached
 
 
-@step
-def _better(node: Node, s: Large, best: Split, feature: int, at: int, cut: int) -> Split:
-    """Try the split whose left totals are `s.running`. Ties go to the lower feature, then key."""
-    gain = gini_gain(s.running, node.totals)
-    if gain > best.gain or (gain == best.gain and (feature, cut) < (best.feature, best.cut)):
-        for c in range(len(s.left)):
-            s.left[c] = s.running[c]
-        return Split(gain, feature, at, cut)
-    return best
-
-
-@step
-def _classes_in(node: Node, feature: int, at: int) -> int:
+@inlined
+def _classes_in(tree: Growth, node: Node, feature: int, at: int) -> int:
     present = 0
-    for c in range(len(node.totals)):
+    for c in tree.classes:
         present += node.histogram[feature, c, at] > 0
     return present
 
 
-@step
+@inlined
 def _open(table: Table, tree: Growth, node: Node, s: Large, column: int, at: int) -> int:
     """List the node's training rows of one bin in `s.entries`. Returns how many."""
     count = np.uint64(0)
@@ -224,7 +236,7 @@ def _open(table: Table, tree: Growth, node: Node, s: Large, column: int, at: int
     return np.int64(count)
 
 
-@step
+@inlined
 def _sort(entries: np.ndarray) -> None:
     """Shell's sort, which needs no memory."""
     for gap in _GAPS:

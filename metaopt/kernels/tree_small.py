@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.kernels.binning import HIGHEST_KEY, LOWEST_KEY, Table, midway
-from metaopt.kernels.compiling import step
+from metaopt.kernels.compiling import inlined
 from metaopt.kernels.lanes import (
     LANES,
     WORD,
@@ -23,11 +23,12 @@ from metaopt.kernels.lanes import (
     load,
     lowest_bit,
     pick,
+    prefetch,
     spread,
     store,
     where,
 )
-from metaopt.kernels.tree_base import Growth, census, gini_gain, part_totals, vote
+from metaopt.kernels.tree_base import Growth, Node, census, credit, part_totals, vote
 
 BELOW, NOT_ABOVE = 0, 1
 
@@ -35,10 +36,12 @@ BELOW, NOT_ABOVE = 0, 1
 class Small(NamedTuple):
     """Working space. A member is a training row, numbered within the subtree."""
 
-    columns: np.ndarray  # (lane,): the table's columns for one block of features
+    features: np.ndarray  # (block * lane,): those that may vary in the node
+    columns: np.ndarray  # (block * lane,): their columns in the table
     keys: np.ndarray  # (block, member, lane)
     weight: np.ndarray  # (member,)
     counts: np.ndarray  # (block, member, class, BELOW or NOT_ABOVE, lane), for pivots
+    gains: np.ndarray  # (block, i, BELOW or NOT_ABOVE, lane), for the pivots of one node
     members: np.ndarray  # (level, i), sorted by class
     edges: np.ndarray  # (level, class + 1): where each class begins in `members`
     totals: np.ndarray  # (level, class)
@@ -54,10 +57,12 @@ def small_space(size: int, width: int, classes: int, valid_rows: int) -> Small:
     """Room for the subtree of any node of up to `size` rows."""
     levels, blocks = size.bit_length() + 1, -(-width // LANES)
     return Small(
-        columns=np.empty(LANES, np.uint32),
+        features=np.empty(blocks * LANES, np.uint32),
+        columns=np.empty(blocks * LANES, np.uint32),
         keys=np.empty((blocks, size, LANES), np.int32),
         weight=np.empty(size, np.int32),
         counts=np.empty((blocks, size, classes, 2, LANES), np.int32),
+        gains=np.empty((blocks, size, 2, LANES)),
         members=np.empty((levels, size + 1), np.uint32),
         edges=np.zeros((levels, classes + 1), np.uint32),
         totals=np.empty((levels, classes), np.int64),
@@ -70,33 +75,49 @@ def small_space(size: int, width: int, classes: int, valid_rows: int) -> Small:
     )
 
 
-@step
-def grow_small(table: Table, tree: Growth, s: Small, words: np.ndarray, bits: np.ndarray) -> None:
-    """Grow the subtree of the node that holds these rows, and predict its validation rows."""
-    blocks = -(-len(tree.columns) // LANES)
-    _gather(table, tree, s, words, bits)
+@inlined
+def grow_small(table: Table, tree: Growth, s: Small, node: Node, bounds: np.ndarray) -> None:
+    """Grow a node's subtree and predict its validation rows.
+
+    `bounds` are on each feature's gain in the node's parent: below 0, the feature is constant.
+    """
+    blocks = _choose_features(tree, s, bounds)
+    _gather(table, tree, s, node, blocks)
     level = np.int64(0)
-    _update(s, level, level, blocks)
+    _update(tree, s, level, level, blocks)
     while level >= 0:
-        size, present, majority = census(s.totals[level])
+        size, present, majority = census(tree, s.totals[level])
         gain, feature = -1.0, 0
         if s.pivot_count[level]:
-            gain, feature = _best_feature(s, level, blocks, size, present)
+            gain, feature = _best_feature(tree, s, level, blocks, size, present)
         if gain < 0:
             _predict(table, tree, s, level, size, majority)
             level -= 1
         else:
-            tree.worth[feature] += gain / size
-            _split(table, tree, s, level, feature, _best_cut(s, level, feature, gain))
-            _update(s, level, level + 1, blocks)
+            credit(tree, s.features[feature], gain, size)
+            _split(table, tree, s, level, feature, _best_cut(tree, s, level, feature, gain))
+            _update(tree, s, level, level + 1, blocks)
             level += 1
-            _update(s, level, level, blocks)
+            _update(tree, s, level, level, blocks)
 
 
-@step
-def _gather(table: Table, tree: Growth, s: Small, words: np.ndarray, bits: np.ndarray) -> None:
+@inlined
+def _choose_features(tree: Growth, s: Small, bounds: np.ndarray) -> int:
+    """Give a lane to each feature that may vary. Returns the number of blocks."""
+    count = 0
+    for feature in range(len(tree.columns)):
+        s.features[count], s.columns[count] = feature, tree.columns[feature]
+        count += bounds[feature] >= 0
+    while count % LANES:  # spare lanes repeat the first feature, and lose every tie to it
+        s.columns[count] = s.columns[0]
+        count += 1
+    return count // LANES
+
+
+@inlined
+def _gather(table: Table, tree: Growth, s: Small, node: Node, blocks: int) -> None:
     """Copy the node's training rows into the working space, as level 0."""
-    members = tested = 0
+    words, bits, members, tested = node.words, node.bits, 0, 0
     s.edges[0] = 0
     s.totals[0] = 0
     for i in range(len(words)):
@@ -104,6 +125,7 @@ def _gather(table: Table, tree: Growth, s: Small, words: np.ndarray, bits: np.nd
         label, rest = table.label[word], bits[i] & tree.train[word]
         while rest:
             s.members[0, members] = word * WORD + lowest_bit(rest)
+            _fetch(table, tree, s.members[0, members])
             s.weight[members] = tree.weight[s.members[0, members]]
             s.totals[0, label] += s.weight[members]
             s.edges[0, label + 1] += 1
@@ -111,48 +133,53 @@ def _gather(table: Table, tree: Growth, s: Small, words: np.ndarray, bits: np.nd
         rest = bits[i] & tree.valid[word]
         while rest:
             s.tested[0, tested] = word * WORD + lowest_bit(rest)
+            _fetch(table, tree, s.tested[0, tested])
             tested, rest = tested + 1, rest & (rest - 1)
     s.tested_count[0] = tested
-    for c in range(len(s.left)):
+    for c in tree.classes:
         s.edges[0, c + 1] += s.edges[0, c]
-    width = len(tree.columns)
-    for block in range(-(-width // LANES)):
-        for lane in range(LANES):  # spare lanes repeat the last feature, and lose every tie to it
-            s.columns[lane] = tree.columns[min(block * LANES + lane, width - 1)]
+    for block in range(blocks):
+        columns = s.columns[block * LANES :]
         for member in range(members):
-            store(
-                s.keys, (block, member, 0), pick(table.keys, (s.members[0, member], 0), s.columns)
-            )
+            store(s.keys, (block, member, 0), pick(table.keys, (s.members[0, member], 0), columns))
     for member in range(members):
         s.members[0, member] = member
 
 
-@step
-def _update(s: Small, level: int, source: int, blocks: int) -> None:
+@inlined
+def _fetch(table: Table, tree: Growth, row: int) -> None:
+    """Ask for the first few cache lines of a row, so that the waits for many rows overlap."""
+    for line in range(4):
+        prefetch(table.keys, (row, min(tree.columns[0] + 16 * line, tree.columns[-1])))
+
+
+@inlined
+def _update(tree: Growth, s: Small, level: int, source: int, blocks: int) -> None:
     """Count a new node's own rows, or take from an old node's counts the rows of `source`.
 
     A node that needs no split, being pure or without validation rows, is left with no pivots.
     """
-    _, present, majority = census(s.totals[level])
+    _, present, majority = census(tree, s.totals[level])
     s.pivot_count[level] = 0
     if present < 2 or not s.tested_count[level]:
         return
-    new, count = source == level, 0
+    new, count = source == level, np.uint64(0)
     if new:
         s.base[level] = majority
-    for c in range(len(s.left)):
+    for c in tree.classes:
         if c != s.base[level]:
             for i in range(s.edges[level, c], s.edges[level, c + 1]):
                 s.pivots[level, count] = s.members[level, i]
-                count += 1
+                count += np.uint64(1)
     s.pivot_count[level] = count
-    for c in range(len(s.left)):
+    for c in tree.classes:
         if s.totals[source, c] and s.totals[level, c]:
             rows = s.members[source, s.edges[source, c] : s.edges[source, c + 1]]
-            _count(s.keys[:blocks], s.weight, s.counts, s.pivots[level, :count], rows, c, new)
+            weight = s.weight[: len(s.weight) * tree.repeats]
+            _count(s.keys[:blocks], weight, s.counts, s.pivots[level, :count], rows, c, new)
 
 
-@step
+@inlined
 def _count(
     keys: np.ndarray,
     weight: np.ndarray,
@@ -162,7 +189,10 @@ def _count(
     label: int,
     new: bool,
 ) -> None:
-    """Compare every pivot with every one of `rows`, which share a label, two pivots at a time."""
+    """Compare every pivot with every one of `rows`, which share a label, two pivots at a time.
+
+    Without weights, each row counts once.
+    """
     zero = spread(np.int32(0))
     for block in range(len(keys)):
         for i in range(0, len(pivots), 2):
@@ -170,7 +200,8 @@ def _count(
             at_p, at_q = load(keys, (block, p, 0)), load(keys, (block, q, 0))
             below_p = upto_p = below_q = upto_q = zero
             for j in range(len(rows)):
-                key, w = load(keys, (block, rows[j], 0)), spread(weight[rows[j]])
+                key = load(keys, (block, rows[j], 0))
+                w = spread(weight[rows[j]]) if len(weight) else spread(np.int32(1))
                 below_p += where(key < at_p, w, zero)
                 upto_p += where(key <= at_p, w, zero)
                 below_q += where(key < at_q, w, zero)
@@ -186,86 +217,106 @@ def _count(
             store(counts, (block, q, label, NOT_ABOVE, 0), upto_q)
 
 
-@step
-def _best_feature(s: Small, level: int, blocks: int, size: int, present: int) -> tuple[float, int]:
+@inlined
+def _best_feature(
+    tree: Growth, s: Small, level: int, blocks: int, size: int, present: int
+) -> tuple[float, int]:
     """The highest gain and the first feature that reaches it, or a gain of -1."""
     totals, pivots = s.totals[level], s.pivots[level, : s.pivot_count[level]]
     best, feature = -1.0, 0
     for block in range(blocks):
-        if present == 2:
-            gains = _gains_of_two(s.counts[block], pivots, totals, size)
+        if len(tree.classes) == 2 or present == 2:
+            gains = _gains_of_two(tree, s.counts[block], pivots, totals, size, s.gains[block])
         else:
-            gains = _gains_of_many(s.counts[block], pivots, totals, size)
+            gains = _gains_of_many(tree, s.counts[block], pivots, totals, size, s.gains[block])
         gain = largest(gains)
         if gain > best:
             best, feature = gain, block * LANES + first(gains == gain)
     return best, feature
 
 
-@step
-def _gains_of_many(counts: np.ndarray, pivots: np.ndarray, totals: np.ndarray, size: int) -> Any:
-    """Each lane's highest `gini_gain` over the pivots."""
+@inlined
+def _gains_of_many(
+    tree: Growth,
+    counts: np.ndarray,
+    pivots: np.ndarray,
+    totals: np.ndarray,
+    size: int,
+    gains: np.ndarray,
+) -> Any:
+    """Put `gini_gain` beside each pivot in `gains`. Returns each lane's highest."""
     best = spread(-1.0)
     for i in range(len(pivots)):
         for side in range(2):
             rows = spread(np.int32(0))
-            for c in range(len(totals)):
+            for c in tree.classes:
                 if totals[c]:
                     rows += load(counts, (pivots[i], c, side, 0))
             left_size, squares = convert(rows, np.float64), spread(0.0)
-            for c in range(len(totals)):
+            for c in tree.classes:
                 if totals[c]:
                     left = convert(load(counts, (pivots[i], c, side, 0)), np.float64)
                     excess = left * size - left_size * totals[c]
                     squares += excess * excess
-            best = larger(squares / (left_size * (spread(float(size)) - left_size)), best)
+            gain = squares / (left_size * (spread(float(size)) - left_size))
+            store(gains, (i, side, 0), gain)
+            best = larger(gain, best)
     return best
 
 
-@step
-def _gains_of_two(counts: np.ndarray, pivots: np.ndarray, totals: np.ndarray, size: int) -> Any:
+@inlined
+def _gains_of_two(
+    tree: Growth,
+    counts: np.ndarray,
+    pivots: np.ndarray,
+    totals: np.ndarray,
+    size: int,
+    gains: np.ndarray,
+) -> Any:
     """The same for two classes, whose excesses are equal and opposite."""
-    a = b = 0
-    for c in range(len(totals)):
-        a, b = (b, c) if totals[c] else (a, b)
-    best, total_a, total_b = spread(-0.5), float(totals[a]), float(totals[b])
+    a, b = 0, 1
+    for c in tree.classes:
+        a, b = (b, c) if totals[c] or len(tree.classes) == 2 else (a, b)
+    best, total_a, total_b = spread(-1.0), float(totals[a]), float(totals[b])
     for i in range(len(pivots)):
         for side in range(2):
             left_a = convert(load(counts, (pivots[i], a, side, 0)), np.float64)
             left_b = convert(load(counts, (pivots[i], b, side, 0)), np.float64)
             excess, left_size = left_a * total_b - left_b * total_a, left_a + left_b
-            best = larger(excess * excess / (left_size * (spread(float(size)) - left_size)), best)
-    return best + best
+            gain = excess * (excess + excess) / (left_size * (spread(float(size)) - left_size))
+            store(gains, (i, side, 0), gain)
+            best = larger(gain, best)
+    return best
 
 
-@step
-def _best_cut(s: Small, level: int, feature: int, gain: float) -> int:
+@inlined
+def _best_cut(tree: Growth, s: Small, level: int, feature: int, gain: float) -> int:
     """The lowest key at which `feature` has this gain. Leaves that split's totals in `s.left`."""
-    block, lane = feature // LANES, feature % LANES
-    totals, cut, winner, winning_side = s.totals[level], HIGHEST_KEY, 0, 0
+    block, lane = np.uint64(feature // LANES), np.uint64(feature % LANES)
+    totals, cut, winner, winning_side = s.totals[level], HIGHEST_KEY, np.uint32(0), 0
     for i in range(s.pivot_count[level]):
         pivot = s.pivots[level, i]
         for side in range(2):
             key = s.keys[block, pivot, lane] - (side == BELOW)
-            for c in range(len(totals)):
-                s.left[c] = s.counts[block, pivot, c, side, lane] if totals[c] else 0
-            if gini_gain(s.left, totals) == gain and key < cut:
-                cut, winner, winning_side = key, pivot, side
-    for c in range(len(totals)):
+            key = key if s.gains[block, i, side, lane] == gain else HIGHEST_KEY
+            cut, winner, winning_side = (
+                (key, pivot, side) if key < cut else (cut, winner, winning_side)
+            )
+    for c in tree.classes:
         s.left[c] = s.counts[block, winner, c, winning_side, lane] if totals[c] else 0
     return cut
 
 
-@step
+@inlined
 def _split(table: Table, tree: Growth, s: Small, level: int, feature: int, cut: int) -> None:
     """Move the smaller side of a split one level down. Every row is written to both sides, and
     counted on one, since a branch here would be guessed wrong half the time."""
-    left_moves = part_totals(s.totals, level, s.left)
+    left_moves = part_totals(tree, s.totals, level, s.left)
     block, lane = np.uint64(feature // LANES), np.uint64(feature % LANES)
     staying, moving = s.members[level], s.members[level + 1]
     low, high = LOWEST_KEY, HIGHEST_KEY
     start = stay = move = np.uint64(0)
-    for c in range(len(s.left)):
+    for c in tree.classes:
         stop = np.uint64(s.edges[level, c + 1])
         for i in range(start, stop):
             member = staying[i]
@@ -277,7 +328,7 @@ def _split(table: Table, tree: Growth, s: Small, level: int, feature: int, cut: 
             stay, move = stay + (np.uint64(1) - moves), move + moves
         start, s.edges[level, c + 1], s.edges[level + 1, c + 1] = stop, stay, move
 
-    threshold, column = midway(low, high), tree.columns[feature]
+    threshold, column = midway(low, high), s.columns[feature]
     staying, moving = s.tested[level], s.tested[level + 1]
     stay = move = np.uint64(0)
     for j in range(s.tested_count[level]):
@@ -288,11 +339,11 @@ def _split(table: Table, tree: Growth, s: Small, level: int, feature: int, cut: 
     s.tested_count[level], s.tested_count[level + 1] = stay, move
 
 
-@step
+@inlined
 def _predict(table: Table, tree: Growth, s: Small, level: int, size: int, majority: int) -> None:
     for i in range(s.tested_count[level]):
         row = s.tested[level, i]
         if len(tree.votes):
-            vote(tree.votes, row, s.totals[level], size)
+            vote(tree, row, s.totals[level], size)
         else:
-            tree.confusion[np.uint32(table.label[row // WORD]), np.uint32(majority)] += 1
+            tree.confusion[np.uint64(table.label[row // WORD] * len(tree.classes) + majority)] += 1
