@@ -1,0 +1,174 @@
+"""metaopt inside Optuna: solvers as samplers, problems as objectives, and results as studies."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.study import StudyDirection
+from optuna.trial import FixedTrial, TrialState
+
+from metaopt.core import Evaluation, InputError, Problem, Record, Result, Workers
+from metaopt.integrations.optuna_sampler import Sampler
+from metaopt.integrations.optuna_trials import (
+    Union,
+    evaluation_of,
+    objective_names,
+    point_of,
+    space_of,
+    widen,
+)
+from metaopt.integrations.scoring import checked_problem
+from metaopt.solvers.bridges.base import checked_count
+from metaopt.solvers.bridges.optuna import Optuna
+from metaopt.solvers.bridges.parameters import Parameters
+
+__all__ = ["Objective", "Optuna", "Sampler", "from_study", "to_study"]
+
+_STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+class Objective:
+    """A metaopt problem as the objective of a study that minimises.
+
+    A study with several directions gets the problem's objectives, and any other its fitness. A
+    problem that trains in stages reports to the pruner after each; a network's step is its
+    epoch. A candidate that cannot be scored fails its trial, with the user attribute "error".
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = checked_problem(problem)
+        self._parameters = Parameters(problem.space, getattr(problem, "bit_names", None))
+
+    def __call__(self, trial: Any) -> float | tuple[float, ...]:
+        width = self._width(trial)
+        candidate = self.problem.space.decode(self._parameters.suggest(trial))[0]
+        if self.problem.stages > 1 and width == 1:  # Optuna prunes on one objective only
+            evaluation = self._in_stages(trial, candidate)
+        else:
+            evaluation = self.problem.assess(self._batch(candidate), Workers())[0]
+        if evaluation.status == "failed":
+            trial.set_user_attr("error", evaluation.error)
+            return math.nan if width == 1 else (math.nan,) * width
+        return evaluation.fitness if width == 1 else evaluation.objectives
+
+    def decode(self, trial: Any) -> Any:
+        """The candidate that a trial scored, repair included."""
+        return self.problem.space.decode(self._parameters.suggest(FixedTrial(trial.params)))[0]
+
+    def _batch(self, candidate: Any) -> Any:
+        return candidate[None] if isinstance(candidate, np.ndarray) else [candidate]
+
+    def _in_stages(self, trial: Any, candidate: Any) -> Evaluation:
+        steps, state = getattr(self.problem, "_ladder", range(1, self.problem.stages + 1)), None
+        for stage, step in enumerate(steps):
+            evaluation, state = self.problem._attempt_stage(candidate, stage, state)
+            if evaluation.status == "failed":
+                break
+            trial.report(evaluation.fitness, step)
+            if stage < self.problem.stages - 1 and trial.should_prune():
+                raise optuna.TrialPruned
+        return evaluation
+
+    def _width(self, trial: Any) -> int:
+        if not hasattr(trial, "study"):  # a finished trial, scored again
+            return len(getattr(trial, "values", None) or [0])
+        directions, names = trial.study.directions, self.problem.objectives
+        if StudyDirection.MAXIMIZE in directions or len(directions) not in (1, len(names)):
+            raise InputError(
+                'Lower is better in metaopt. Create the study with direction="minimize", or with '
+                f"that direction for each of: {', '.join(names)}."
+            )
+        return len(directions)
+
+
+def to_study(
+    result: Result,
+    *,
+    names: Sequence[str] | None = None,
+    multi_objective: bool = False,
+    storage: Any = None,
+    study_name: str | None = None,
+) -> optuna.Study:
+    """A search as a new Optuna study, with a trial for each row of its trace.
+
+    `names`, such as `problem.bit_names`, name the bits of a mask. With `multi_objective` the values
+    are the objectives, not the fitness. Give a `storage` for Optuna's dashboard.
+    """
+    parameters = Parameters(result.space, names)
+    width = len(result.objectives) if multi_objective else 1
+    study = optuna.create_study(
+        storage=storage, study_name=study_name, directions=["minimize"] * width
+    )
+    began, before = datetime.now() - timedelta(seconds=result.seconds), 0.0
+    points = result.space.points([record.key for record in result.records])
+    for record, point in zip(result.records, points, strict=True):
+        scored, params = record.evaluation, parameters.of(point)
+        values = [scored.fitness] if width == 1 else list(scored.objectives)
+        trial = optuna.trial.create_trial(
+            state=_STATES[scored.status],
+            values=None if scored.status == "failed" else values,
+            params=params,
+            distributions={name: parameters.distributions[name] for name in params},
+            intermediate_values=dict(enumerate(scored.stages, start=1)),
+            user_attrs={"iteration": record.iteration, "cached": record.cached}
+            | ({"error": scored.error} if scored.error else {}),
+        )
+        trial.datetime_start = began + timedelta(seconds=before)
+        trial.datetime_complete = began + timedelta(seconds=(before := record.seconds))
+        study.add_trial(trial)
+    return study
+
+
+@dataclass(frozen=True, repr=False)
+class _Trials(Result):
+    """Its candidates are the trials' own parameters, which may differ in which they have."""
+
+    params: dict[bytes, dict[str, Any]]
+
+    def candidates(self, records: Sequence[Record] | None = None) -> Any:
+        return [self.params[each.key] for each in (self.records if records is None else records)]
+
+
+def from_study(study: optuna.Study, *, population: int = 1) -> Result:
+    """An Optuna study's finished trials as a `Result`, to plot or to put in a report.
+
+    What the study maximises is negated. Every `population` trials count as one iteration.
+    """
+    checked_count("population", population, 1)
+    trials = [trial for trial in study.get_trials(deepcopy=False) if trial.state.is_finished()]
+    evaluations = [evaluation_of(trial, study.directions) for trial in trials]
+    union: Union = {}
+    for trial in trials:
+        widen(union, trial)
+    if not union or not any(each.status == "complete" for each in evaluations):
+        raise InputError(f"The study {study.study_name} has no complete trial with parameters.")
+    # One more coordinate keeps trials apart whose parameters look alike, as noisy repeats do.
+    space = space_of({**union, "": None})
+    points = np.array([point_of(trial, space, np.full(space.dim, 0.5)) for trial in trials])
+    points[:, -1] = np.arange(len(trials)) * np.finfo(float).eps
+    keys = space.keys(space.snap(points))
+    records = [
+        Record(index // population, seconds, key, False, evaluation)
+        for index, (seconds, key, evaluation) in enumerate(
+            zip(_seconds(trials), keys, evaluations, strict=True)
+        )
+    ]
+    params = {key: dict(trial.params) for key, trial in zip(keys, trials, strict=True)}
+    objectives = tuple(study.metric_names or objective_names(len(study.directions)))
+    return _Trials(space, objectives, records, study.study_name, None, "finished", params)
+
+
+def _seconds(trials: Sequence[Any]) -> list[float]:
+    """For each trial, how long any trial had been running when it and those before it ended."""
+    total, reached, seconds = 0.0, datetime.min, []
+    for trial in trials:
+        if trial.datetime_complete > reached:
+            start = max(trial.datetime_start or trial.datetime_complete, reached)
+            total += (trial.datetime_complete - start).total_seconds()
+            reached = trial.datetime_complete
+        seconds.append(total)
+    return seconds

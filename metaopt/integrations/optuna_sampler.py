@@ -1,0 +1,107 @@
+"""Any solver as an Optuna sampler."""
+
+import threading
+import zlib
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+from optuna.trial import FrozenTrial
+
+from metaopt.core import InputError, make_solver
+from metaopt.integrations.optuna_replay import Replay
+from metaopt.integrations.optuna_trials import external, value_at
+from metaopt.solvers.bridges.base import checked_count
+from metaopt.study.case import small_population
+
+
+class Sampler(optuna.samplers.BaseSampler):
+    """Drives an Optuna study with a metaopt solver.
+
+    The space is the union of the parameters seen, and the best trials so far seed the population.
+    The sampler never waits: a trial that comes before its batch is scored gets a random point.
+    A reloaded study carries on where it was.
+
+    Parameters
+    ----------
+    solver : str or Solver
+        Anything that `metaopt.minimize` takes. A study with several directions needs a
+        multi-objective one.
+    n_trials : int
+        The trials that the solver plans for. It sets the default population; past it, the solver
+        restarts from the best trial.
+    seed : int, optional
+    """
+
+    def __init__(self, solver: Any = "hhfa", n_trials: int = 100, seed: int | None = None) -> None:
+        self.n_trials = checked_count("n_trials", n_trials, 1)
+        self.solver = make_solver(solver, population=small_population(self.n_trials))
+        drawn = np.random.default_rng().integers(2**63)
+        self._seed = checked_count("seed", drawn if seed is None else seed, 0)
+        self._forget()
+
+    def infer_relative_search_space(
+        self, study: optuna.Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        with self._lock:
+            replay = self._replay_of(study)
+            # Hyperband's view of a study overrides get_trials, to show only one bracket.
+            replay.read(optuna.Study.get_trials(study, deepcopy=False))
+            return {name: kind for name, kind in replay.union.items() if kind}
+
+    def sample_relative(
+        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        with self._lock:
+            replay = self._replay_of(study)
+            # A partly enqueued trial would not score the solver's point.
+            if "fixed_params" not in trial.system_attrs:
+                for key, value in replay.hand_out(trial.number).items():
+                    study._storage.set_trial_system_attr(trial._trial_id, key, value)
+        return {
+            name: self.sample_independent(study, trial, name, distribution)
+            for name, distribution in search_space.items()
+        }
+
+    def sample_independent(
+        self,
+        study: optuna.Study,
+        trial: FrozenTrial,
+        param_name: str,
+        param_distribution: BaseDistribution,
+    ) -> Any:
+        with self._lock:
+            union, candidate = self._replay_of(study).candidates.get(trial.number, ({}, {}))
+        if param_name in candidate and union[param_name] == param_distribution:
+            return external(param_distribution, candidate[param_name])
+        if param_name in candidate and union[param_name] is None:
+            return value_at(param_distribution, candidate[param_name])
+        # A stream for each value, so that neither threads nor a reload change it.
+        stream = [self._seed, trial.number, zlib.crc32(param_name.encode(errors="replace")), 1]
+        return value_at(param_distribution, np.random.default_rng(stream).random())
+
+    def _replay_of(self, study: optuna.Study) -> Replay:
+        self._check_directions(study)
+        key = study._storage, study._study_id, study.study_name
+        if key not in self._replays:
+            self._replays[key] = Replay(self.solver, self.n_trials, self._seed, study.directions)
+        return self._replays[key]
+
+    def _check_directions(self, study: optuna.Study) -> None:
+        if len(study.directions) > 1 and not self.solver.multi_objective:
+            raise InputError(
+                f"The study has several directions, but {type(self.solver).__name__} has one "
+                'objective. Use a multi-objective solver, such as "nsga2" or "hh-archive".'
+            )
+
+    def _forget(self) -> None:
+        self._lock = threading.Lock()
+        self._replays: dict[tuple[Any, ...], Replay] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("solver", "n_trials", "_seed")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget()

@@ -1,0 +1,79 @@
+"""Reads Optuna's trials as points of a space and their evaluations."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, IntDistribution
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from metaopt.core import Bit, Choice, Evaluation, Integer, Real, Space, Variable
+from metaopt.solvers.bridges.genes import FAILED
+
+Union = dict[str, BaseDistribution | None]
+"""Each parameter seen, with its distribution, or None if that differs between trials."""
+
+
+def widen(union: Union, trial: FrozenTrial) -> None:
+    """Add a trial's parameters, other than the constant ones."""
+    for name, distribution in trial.distributions.items():
+        if not distribution.single() and union.setdefault(name, distribution) != distribution:
+            union[name] = None
+
+
+def space_of(union: Mapping[str, BaseDistribution | None]) -> Space:
+    """A parameter whose range varies is searched as a share of the range that it is asked with."""
+    return Space({name: _variable(kind) if kind else Real(0, 1) for name, kind in union.items()})
+
+
+def value_at(distribution: BaseDistribution, coordinate: float) -> Any:
+    """The parameter's value at a coordinate from 0 to 1."""
+    variable = _variable(distribution)
+    return external(distribution, variable.values(variable.snap(np.array([[coordinate]])))[0])
+
+
+def external(distribution: BaseDistribution, value: Any) -> Any:
+    """The parameter's value for its variable's, which for a category is a position."""
+    is_bit = isinstance(value, bool)
+    return value if is_bit else distribution.to_external_repr(value)
+
+
+def point_of(trial: FrozenTrial, space: Space, fill: np.ndarray) -> np.ndarray:
+    """A trial's coordinates, with those of `fill` for the parameters that it lacks."""
+    point = fill.copy()
+    for index, name in enumerate(space.variables):
+        if name in trial.params and not (kind := trial.distributions[name]).single():
+            variable, value = _variable(kind), trial.params[name]
+            is_choice = isinstance(variable, Choice)
+            point[index] = variable.encode(kind.to_internal_repr(value) if is_choice else value)
+    return np.clip(point, 0, 1)
+
+
+def evaluation_of(trial: FrozenTrial, directions: Sequence[StudyDirection]) -> Evaluation:
+    """A finished trial's outcome. What the study maximises is negated."""
+    if trial.state == TrialState.FAIL or trial.values is None:
+        return Evaluation.failure(f"Trial {trial.number} gave no value.")
+    if any(violation > 0 for violation in trial.constraints.values()):
+        return Evaluation.failure(f"Trial {trial.number} breaks a constraint.")
+    values = [
+        max(-value if direction == StudyDirection.MAXIMIZE else value, -FAILED)
+        for value, direction in zip(trial.values, directions, strict=True)
+    ]
+    if np.inf in values:
+        return Evaluation.failure(f"Trial {trial.number} gave an infinite value.")
+    evaluation = Evaluation.of(values)
+    return evaluation._replace(status="stopped") if trial.state == TrialState.PRUNED else evaluation
+
+
+def objective_names(count: int) -> tuple[str, ...]:
+    return tuple(f"value_{index}" for index in range(count)) if count > 1 else ("fitness",)
+
+
+def _variable(distribution: Any) -> Variable:
+    if isinstance(distribution, CategoricalDistribution):
+        choices = distribution.choices
+        is_bit = all(isinstance(each, bool) for each in choices) and len(set(choices)) == 2
+        return Bit() if is_bit else Choice(range(len(choices)))
+    kind = Integer if isinstance(distribution, IntDistribution) else Real
+    return kind(distribution.low, distribution.high, distribution.log, distribution.step)

@@ -1,0 +1,199 @@
+"""Any of metaopt's methods as a scikit-learn selector."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from metaopt.core import DEFAULT_BUDGET, InputError, Problem, Result, Workers, minimize
+from metaopt.core.search import check_limits
+from metaopt.data.frames import typed_frame
+from metaopt.methods import DEFAULT_METHOD, Method, Outcome, Task, make_method
+from metaopt.methods.extraction import Extraction
+from metaopt.problems.feature_selection import FeatureSelection
+
+_PASSED_ON = (
+    "required",
+    "banned",
+    "min_features",
+    "max_features",
+    "n_features",
+    "costs",
+    "starts",
+    "preprocess",
+    "duplicates",
+)
+
+
+class FeatureSelector(SelectorMixin, BaseEstimator):
+    """Keeps the columns that a search, a filter or a fusion chooses.
+
+    Parameters
+    ----------
+    method : str, solver or selector
+        As in `metaopt.select`, such as "ics-fso", "ga(population=50)" or "mrmr(k=20)+ga".
+    budget, iterations, timeout : optional
+        The limits of a search, as in `metaopt.minimize`. With none, the budget is 1,500.
+    model, metric, size_weight, cv
+        What scores a subset, as in `FeatureSelection`. `cv` may be any splitter.
+    required, banned, min_features, max_features, n_features, costs, starts, preprocess, duplicates
+        As in `FeatureSelection`.
+    feature_groups : dict or list of lists, optional
+        Columns that are kept or dropped together.
+    n_jobs : int, optional
+        Cores that score subsets: one by default, -1 for all. It never changes the choice.
+    random_state : int, generator or None
+        Fixes the folds and the search. None draws a new seed for each fit.
+
+    Attributes
+    ----------
+    support_ : bool array
+    fitness_, inner_score_ : float
+        The chosen subset's figures on the inner folds. They chose it, so they are optimistic.
+    result_ : Result or None
+        The search, with its `trace` and `plot()`. None for a filter.
+    notes_ : tuple of str
+    """
+
+    def __init__(
+        self,
+        method: Any = DEFAULT_METHOD,
+        *,
+        budget: int | None = None,
+        iterations: int | None = None,
+        timeout: float | None = None,
+        model: Any = "tree",
+        metric: Any = "balanced_accuracy",
+        size_weight: float = 0.01,
+        cv: Any = 3,
+        required: Any = (),
+        banned: Any = (),
+        min_features: int | None = None,
+        max_features: int | None = None,
+        n_features: int | None = None,
+        feature_groups: Any = None,
+        costs: Any = None,
+        starts: Any = (),
+        preprocess: Any = (),
+        duplicates: str = "once",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.budget = budget
+        self.iterations = iterations
+        self.timeout = timeout
+        self.model = model
+        self.metric = metric
+        self.size_weight = size_weight
+        self.cv = cv
+        self.required = required
+        self.banned = banned
+        self.min_features = min_features
+        self.max_features = max_features
+        self.n_features = n_features
+        self.feature_groups = feature_groups
+        self.costs = costs
+        self.starts = starts
+        self.preprocess = preprocess
+        self.duplicates = duplicates
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+        """Choose among the columns of an array, or of a frame with categories and gaps.
+
+        `groups` has a value for each row, such as its host. No value is on both sides of a fold.
+        """
+        check_limits(self.budget, self.iterations, self.timeout)
+        method = make_method(self.method)
+        if isinstance(method, Extraction) or method.needs == "tuning":
+            raise self._chooses_no_features()
+        if y is None:
+            raise InputError("FeatureSelector requires y to be passed, but the target y is None.")
+        frame, labels = typed_frame(X), column_or_1d(y, warn=True)
+        if frame.empty:
+            raise InputError(
+                f"Found {len(frame)} sample(s) and {frame.shape[1]} feature(s) "
+                f"(shape={frame.shape}) while a minimum of 1 is required."
+            )
+        check_classification_targets(labels)
+        scoring = {name: getattr(self, name) for name in ("model", "metric", "size_weight")}
+        scoring["seed"] = self._seed()
+        problem = FeatureSelection(
+            frame,
+            labels,
+            cv=self.cv,
+            groups=self.feature_groups,
+            row_groups=groups,
+            **scoring,
+            **{name: getattr(self, name) for name in _PASSED_ON},
+        )
+        outcome = self._run(method, problem, scoring)
+        if outcome.extractor or outcome.features is None:
+            raise self._chooses_no_features()
+        validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
+        self.support_ = pd.Index(problem.feature_names).isin(outcome.features)
+        self.fitness_, self.inner_score_ = outcome.fitness, outcome.inner_score
+        self.result_, self.notes_ = outcome.curve, tuple(outcome.notes)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns. A frame with text or categories stays a frame, and so keeps them."""
+        support = self.get_support()
+        if isinstance(X, pd.DataFrame) and any(dtype.kind not in "biuf" for dtype in X.dtypes):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X.loc[:, support]
+        return super().transform(X)
+
+    def _run(self, method: Method, problem: FeatureSelection, scoring: dict[str, Any]) -> Outcome:
+        budget = self.budget or (None if self.iterations or self.timeout else DEFAULT_BUDGET)
+        with Workers(1 if self.n_jobs is None else self.n_jobs) as workers:
+
+            def search(solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
+                return minimize(
+                    other or problem,
+                    solver,
+                    budget=budget and max(budget - reserve, 1),
+                    iterations=self.iterations,
+                    timeout=self.timeout,
+                    seed=problem.seed,
+                    jobs=workers,
+                )
+
+            searcher: Any = search
+            return method.run(
+                Task(
+                    problem, searcher, problem.seed, budget, workers, problem.X, problem.y, scoring
+                )
+            )
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:
+            return int(self.random_state)
+        if isinstance(self.random_state, np.random.Generator | np.random.RandomState | None):
+            return int(np.random.default_rng(self.random_state).integers(2**31))
+        raise InputError(f"random_state must be a whole number from 0, not {self.random_state!r}.")
+
+    def _chooses_no_features(self) -> InputError:
+        return InputError(
+            f"The method {self.method} does not choose among the columns, so it is no selector. "
+            "Use a solver or a filter; the transformers are in metaopt.filters.EXTRACTORS."
+        )
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,68 @@
+"""Runs another library's code with random state of its own, and explains its errors."""
+
+import random
+import sysconfig
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from metaopt.core import InputError, Run, SolverError
+from metaopt.core.discovery import locate
+
+_global_generators = threading.RLock()
+_NOT_THE_USERS = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parent),
+)
+
+
+def draw_seed(run: Run) -> int:
+    """Never 0, which some libraries read as "no seed"."""
+    return int(run.rng.integers(1, 2**31))
+
+
+class Guest:
+    """Within `turn()`, `random` and `numpy.random` continue the streams of one search.
+
+    Guests take turns across the process, so searches in threads repeat, provided that no other
+    thread draws from the global generators meanwhile.
+    """
+
+    def __init__(self, name: str, seed: int) -> None:
+        self._name = name
+        self._states = random.Random(seed).getstate(), np.random.RandomState(seed + 1).get_state()
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        with _global_generators, explained(self._name):
+            outer = _swap(self._states)
+            try:
+                yield
+            finally:
+                self._states = _swap(outer)
+
+
+def _swap(states: tuple[Any, Any]) -> tuple[Any, Any]:
+    before = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+    random.setstate(states[0])
+    np.random.set_state(states[1])  # noqa: NPY002
+    return before
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Turn an error into one that shows the user's own line, if one led to it."""
+    try:
+        yield
+    except (InputError, SolverError):
+        raise
+    except Exception as error:
+        files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
+        own = [Path(file) for file in files if not file.startswith(_NOT_THE_USERS)]
+        where = locate(error, own[-1] if own else None)
+        raise SolverError(f"The solver {name} raised {where}") from error
