@@ -121,9 +121,13 @@ class TuningFold:
         loop = torch_part("training")
         with loop.fixed_threads(network.threads):
             training = training or network.training(self.X, self.y, self.classes)
-            training.run(self.X, self.y, until)
-            predicted = loop.logits_of(training.module, self.X_valid).argmax(1).numpy()
-        parameters = sum(each.numel() for each in training.module.parameters())
+            module = training.module
+            if until < network.epochs:
+                module = training.run_averaged(self.X, self.y, until)
+            else:
+                training.run(self.X, self.y, until)
+            predicted = loop.logits_of(module, self.X_valid).argmax(1).numpy()
+        parameters = sum(each.numel() for each in module.parameters())
         return Trial(self._confusion(predicted), parameters), training
 
     def _confusion(self, predicted: np.ndarray) -> np.ndarray:

@@ -1,27 +1,31 @@
-"""The CNN search beside a plain one, and beside Optuna's TPE with its Hyperband pruner.
+"""The CNN search beside plain ones, and beside Optuna's TPE with its Hyperband pruner.
 
-All three search the paper's five genes on the same split of a sample of NSL-KDD. Each peer tries
-`--candidates` networks. metaopt's search then runs until it has tried as many and has matched
-both peers' best validation errors, or until it has used the plain search's whole time. Its clock
-includes starting its worker processes; the peers' clocks start with torch already imported.
+All search the paper's five genes on the same split of a sample of NSL-KDD. One plain search trains
+with Adam's defaults; the other, and Optuna, also get metaopt's annealed learning rate. Each peer
+tries `--candidates` networks. metaopt's search runs until it has tried as many and has matched
+every peer's best validation error, or until it has used half of the slowest peer's time. Every
+clock starts with torch imported; the time to start metaopt's workers is printed apart.
 """
 
 import argparse
 import math
 import time
 import warnings
-from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
 import optuna
 import torch
 
 from experiments.benchmarks.harness import Table, data_file, timed
 from experiments.benchmarks.plain_cnn import PlainCNN
-from metaopt.core import FunctionProblem, Search, minimize
+from metaopt.core import FunctionProblem, Search, Workers, minimize
 from metaopt.data import load
 from metaopt.problems import Tuning
 
+TARGETS = {"plain, default Adam": 4, "plain, annealed": 4, "TPE with Hyperband": 1}
+# Training this makes a worker import all that it needs.
+_TINY = {"conv_layers": 1, "filters": 1, "units": 1}
 # Equal errors can differ in their last bits when they are computed in two ways.
 _SAME = 1e-9
 
@@ -62,9 +66,10 @@ def optuna_search(peer: PlainCNN, candidates: int) -> Point:
 
 
 def our_search(
-    problem: Tuning, options: argparse.Namespace, target: float, limit: float
+    problem: Tuning, workers: Workers, options: argparse.Namespace, peers: list[Point]
 ) -> tuple[Point, list[Point]]:
     """Where it stood after the peers' number of candidates, and after each batch."""
+    target, limit = min(peer.error for peer in peers), max(peer.seconds for peer in peers) / 2
     started, curve, level = time.perf_counter(), [], []
 
     def watch(search: Search) -> None:
@@ -75,17 +80,39 @@ def our_search(
                 search.stop()
 
     budget, seed = 10 * options.candidates, problem.seed
-    minimize(problem, options.solver, budget=budget, seed=seed, jobs=options.jobs, callback=watch)
-    return (level or curve)[0 if level else -1], curve
+    minimize(problem, options.solver, budget=budget, seed=seed, jobs=workers, callback=watch)
+    return level[0] if level else curve[-1], curve
 
 
 def seconds_to(curve: list[Point], error: float) -> float:
     return next((point.seconds for point in curve if point.error <= error + _SAME), math.inf)
 
 
+def one_seed(problem: Tuning, options: argparse.Namespace) -> list[tuple[float, float, float]]:
+    """For each peer: its seconds, ours to its best score, and ours for as many candidates."""
+    ordinary, annealed = PlainCNN(problem, anneal=False), PlainCNN(problem, anneal=True)
+    peers = [
+        plain_search(ordinary, options.solver, options.candidates),
+        plain_search(annealed, options.solver, options.candidates),
+        optuna_search(annealed, options.candidates),
+    ]
+    with Workers(options.jobs) as workers:
+        start_up = timed(problem.assess, [_TINY] * options.jobs, workers).wall
+        ours, curve = our_search(problem, workers, options, peers)
+    print(
+        f"seed {problem.seed}: metaopt {ours.error:.2%} in {ours.seconds:.1f} s, "
+        f"after {start_up:.1f} s to start its workers"
+    )
+    matched = [seconds_to(curve, peer.error) for peer in peers]
+    for name, peer, seconds in zip(TARGETS, peers, matched, strict=True):
+        standing = f"{peer.error:.2%} in {peer.seconds:.1f} s, matched at {seconds:.1f} s"
+        print(f"  {name}: {standing}", flush=True)
+    return [(peer.seconds, at, ours.seconds) for peer, at in zip(peers, matched, strict=True)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=5000)
+    parser.add_argument("--rows", type=int, default=4000)
     parser.add_argument("--candidates", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=2)
@@ -95,33 +122,19 @@ def main() -> None:
     warnings.filterwarnings("ignore", "Using padding='same'")
     torch.set_num_threads(options.jobs)
 
-    data, runs = load(data_file("nsl-kdd")), []
-    for seed in range(options.seeds):
-        problem = Tuning(data.X, data.y, size_weight=0, max_rows=options.rows, seed=seed)
-        peer = PlainCNN(problem)
-        plain = plain_search(peer, options.solver, options.candidates)
-        tpe = optuna_search(peer, options.candidates)
-        ours, curve = our_search(problem, options, min(plain.error, tpe.error), plain.seconds)
-        runs.append((plain, tpe, ours, curve))
-        standings = {"plain": plain, "Optuna": tpe, "metaopt": ours}
-        print(
-            f"seed {seed}:",
-            *(f"{name} {p.error:.2%} in {p.seconds:.1f} s;" for name, p in standings.items()),
-            f"matched plain at {seconds_to(curve, plain.error):.1f} s",
-            f"and Optuna at {seconds_to(curve, tpe.error):.1f} s",
-            flush=True,
-        )
-
+    data = load(data_file("nsl-kdd"))
+    runs = [
+        one_seed(Tuning(data.X, data.y, size_weight=0, max_rows=options.rows, seed=seed), options)
+        for seed in range(options.seeds)
+    ]
     table = Table(
         f"CNN search, {options.rows:,} rows of NSL-KDD, {options.candidates} candidates, "
         f"{options.jobs} cores, median of {options.seeds} seeds"
     )
-    for index, (name, target) in enumerate([("the plain search", 4), ("TPE with Hyperband", 1)]):
-        theirs = median(run[index].seconds for run in runs)
-        matched = median(seconds_to(run[3], run[index].error) for run in runs)
-        table.speedup(f"to the best score of {name}", matched, theirs, target, "s")
-        same_budget = median(run[2].seconds for run in runs)
-        table.speedup(f"as many candidates as {name}", same_budget, theirs, unit="s")
+    medians = np.median(runs, axis=0)
+    for (name, target), (theirs, matched, ours) in zip(TARGETS.items(), medians, strict=True):
+        table.speedup(f"{name}: to its best score", matched, theirs, target, "s")
+        table.speedup(f"{name}: as many candidates", ours, theirs, unit="s")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The searchable CNN as one would write it in plain PyTorch: the peer of `bench_tuning`.
 
-It gets the same rescaled rows, architecture, class weights, batches, epochs and schedule as
-metaopt's network, and every core for torch's own threads.
+It gets the same rescaled rows, architecture, class weights, batch size and epochs as metaopt's
+network, and every core for torch's own threads.
 """
 
 from collections.abc import Iterator
@@ -16,15 +16,18 @@ from torch.utils.data import DataLoader, TensorDataset
 from metaopt.data.encoding import Encoder
 from metaopt.detectors import build_model
 from metaopt.detectors.inputs import Inputs
-from metaopt.detectors.training import STEPS_PER_EPOCH, annealed, class_weights
+from metaopt.detectors.training import ANNEALED_BETAS, STEPS_PER_EPOCH, annealed, class_weights
 from metaopt.problems import Tuning
 
 
 class PlainCNN:
-    """Trains the candidates of a binary CNN tuning in an ordinary `DataLoader` loop."""
+    """Trains the candidates of a binary CNN tuning in an ordinary `DataLoader` loop.
 
-    def __init__(self, problem: Tuning) -> None:
-        self.problem = problem
+    With `anneal` it has metaopt's optimiser settings too, and otherwise Adam's defaults.
+    """
+
+    def __init__(self, problem: Tuning, anneal: bool) -> None:
+        self.problem, self.anneal = problem, anneal
         [(train, valid)] = problem.folds
         encoder = Encoder().fit(problem.X.iloc[train])
         matrix = encoder.transform(problem.X)
@@ -40,10 +43,11 @@ class PlainCNN:
         network = _network(settings, self.train[0][0].shape[1])
         batch = min(settings.batch_size, len(self.train) // STEPS_PER_EPOCH)
         loader = DataLoader(self.train, batch, shuffle=True)
-        optimiser = torch.optim.Adam(network.parameters(), settings.learning_rate)
+        rates = (settings.learning_rate, ANNEALED_BETAS) if self.anneal else ()
+        optimiser = torch.optim.Adam(network.parameters(), *rates)
         steps = settings.epochs * len(loader)
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: annealed((step + 0.5) / steps)
+            optimiser, lambda step: annealed((step + 0.5) / steps) if self.anneal else 1
         )
         weights = class_weights(np.bincount(self.train.tensors[1]), settings.class_weight)
         loss = nn.CrossEntropyLoss(torch.tensor(weights, dtype=torch.float32))

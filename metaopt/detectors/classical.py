@@ -43,7 +43,7 @@ class BaggedTrees(MatrixClassifier):
 
 
 class Forest(BaggedTrees):
-    """Bagged trees that average their leaves' class shares: the twin of the compiled forest."""
+    """Bagged trees that average their leaves' class shares."""
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
         return sum(tree.predict_proba(X) for tree in self.trees_) / len(self.trees_)

@@ -93,7 +93,7 @@ class CNN(Network):
     filters: int = 32
     units: int = 64
     dropout: float = 0.0
-    epochs: int = 12
+    epochs: int = 9
     learning_rate: float = 5e-3
     anneal: bool = True
 

@@ -1,5 +1,6 @@
 """The training loop that every network shares."""
 
+import copy
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,10 @@ SMALLEST_BATCH = 16
 MAX_WEIGHT = 100
 # An annealed learning rate rises over this share of the steps, and then falls to zero.
 WARM_UP = 0.05
+# An annealed run is short, so Adam must soon forget the large gradients of its first steps.
+ANNEALED_BETAS = (0.9, 0.95)
+# How far a running average of the weights moves towards them at each step.
+AVERAGING = 0.1
 # Rows are scored in blocks of about this many cells, which keeps the activations in the cache.
 _SCORED_CELLS = 1 << 14
 
@@ -113,6 +118,23 @@ class Training:
                     f"The network diverged in epoch {self.epochs}. Lower its learning_rate."
                 )
 
+    def run_averaged(self, X: np.ndarray, y: np.ndarray, until: int) -> nn.Module:
+        """As `run`, returning a copy of the module with a running average of its last weights.
+
+        While the learning rate is high the weights jitter, and their average foretells the final
+        score far better than the last step does.
+        """
+        average = copy.deepcopy(self.module).requires_grad_(False)
+        pairs = list(zip(average.parameters(), self.module.parameters(), strict=True))
+
+        def follow(*_: object) -> None:
+            for mean, weight in pairs:
+                mean.lerp_(weight.detach(), AVERAGING)
+
+        with self.optimiser.register_step_post_hook(follow):
+            self.run(X, y, until)
+        return average
+
     def run_with_early_stopping(
         self, X: np.ndarray, y: np.ndarray, X_valid: np.ndarray, y_valid: np.ndarray
     ) -> None:
@@ -131,7 +153,8 @@ class Training:
         return {name: each.cpu().numpy().copy() for name, each in self.module.state_dict().items()}
 
     def make_optimiser(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        return torch.optim.Adam(parameters, self.network.learning_rate, fused=True)
+        betas = ANNEALED_BETAS if self.network.anneal else (0.9, 0.999)
+        return torch.optim.Adam(parameters, self.network.learning_rate, betas, fused=True)
 
     def step(self, x: Tensor, y: Tensor) -> None:
         """Learn from one batch."""

@@ -144,6 +144,21 @@ def test_a_pickled_training_goes_on_as_an_unbroken_one(spec):
     assert all(np.array_equal(each, broken.arrays()[name]) for name, each in whole.arrays().items())
 
 
+def test_averaging_the_weights_leaves_the_training_as_it_is():
+    X, y = rows()
+    plain, averaged = (build_model("cnn(dropout=0.3)").training(X, y, 2) for _ in range(2))
+    expected, weight = (
+        next(plain.module.parameters()).detach().clone(),
+        next(plain.module.parameters()),
+    )
+    plain.optimiser.register_step_post_hook(
+        lambda *_: expected.mul_(0.9).add_(0.1 * weight.detach())
+    )
+    plain.run(X, y, 2)
+    assert torch.allclose(next(averaged.run_averaged(X, y, 2).parameters()), expected, atol=1e-6)
+    assert torch.equal(next(averaged.module.parameters()), weight)
+
+
 def test_early_stopping_goes_back_to_the_best_epoch():
     X, y = rows()
     stopped, once = (build_model("anfis(patience=2)").training(X, y, 2) for _ in range(2))
