@@ -1,0 +1,184 @@
+"""metaopt's solvers as Optuna samplers."""
+
+import math
+import pickle
+
+import numpy as np
+import optuna
+import pytest
+from optuna.storages.journal import JournalFileBackend
+from optuna.testing import pytest_samplers as optunas
+
+from metaopt.integrations.optuna import Sampler
+
+pytestmark = pytest.mark.usefixtures("quiet_optuna")
+
+
+class TestOptunasOwnCases(
+    optunas.BasicSamplerTestCase, optunas.RelativeSamplerTestCase, optunas.SingleOnlySamplerTestCase
+):
+    @pytest.fixture
+    def sampler(self):
+        return lambda: Sampler("hhfa", n_trials=20, seed=0)
+
+
+class TestOptunasMultiObjectiveCases(optunas.MultiObjectiveSamplerTestCase):
+    @pytest.fixture
+    def sampler(self):
+        return lambda: Sampler("nsga2", n_trials=20, seed=0)
+
+
+def mixed(trial):
+    rate = trial.suggest_float("rate", 1e-5, 1, log=True)
+    layers = trial.suggest_int("layers", 1, 21, step=2)
+    kind = trial.suggest_categorical("kind", ["a", "b", None])
+    bias = trial.suggest_categorical("bias", [True, False])
+    return (math.log10(rate) + 3) ** 2 + 0.3 * abs(layers - 7) + (kind != "b") + (not bias)
+
+
+def awkward(trial):
+    """Conditional, with a range that varies, and some trials pruned or failed."""
+    value = mixed(trial)
+    if trial.params["kind"] == "b":
+        value += trial.suggest_float("share", 0, trial.params["layers"], step=0.5)
+    if trial.number % 7 == 3:
+        trial.report(value, 0)
+        raise optuna.TrialPruned
+    return math.nan if trial.number % 11 == 5 else value
+
+
+def sphere(trial):
+    return sum((trial.suggest_float(name, -5, 5) - 2) ** 2 for name in "xyz")
+
+
+def run(objective, trials, solver="hhfa", seed=0, planned=None, jobs=1, **options):
+    study = optuna.create_study(sampler=Sampler(solver, planned or trials, seed), **options)
+    study.optimize(objective, n_trials=trials, n_jobs=jobs)
+    return study
+
+
+def tickets(study):
+    return [trial.system_attrs.get("metaopt:ticket") for trial in study.trials]
+
+
+def plans(study):
+    return [
+        t.system_attrs["metaopt:plan"] for t in study.trials if "metaopt:plan" in t.system_attrs
+    ]
+
+
+def params(study):
+    return [trial.params for trial in study.trials]
+
+
+def test_hhfa_beats_optunas_random_sampler_at_50_trials():
+    def randomly(seed):
+        study = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
+        study.optimize(mixed, n_trials=50)
+        return study.best_value
+
+    ours = [run(mixed, 50, seed=seed).best_value for seed in range(15)]
+    assert np.median(ours) < 0.8 * np.median([randomly(seed) for seed in range(15)])
+
+
+def test_maximising_mirrors_minimising():
+    maximised = run(lambda trial: -mixed(trial), 30, direction="maximize")
+    assert params(maximised) == params(run(mixed, 30)) != params(run(mixed, 30, seed=1))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "journal"])
+def test_a_reloaded_study_carries_on_as_if_unbroken(kind, tmp_path):
+    def storage():
+        if kind == "sqlite":
+            return f"sqlite:///{tmp_path / 'study.db'}"
+        return optuna.storages.JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
+
+    run(awkward, 17, planned=24, storage=storage(), study_name="s")
+    study = optuna.load_study(study_name="s", storage=storage(), sampler=Sampler("hhfa", 24, 0))
+    study.optimize(awkward, n_trials=13)
+    assert params(study) == params(run(awkward, 30, planned=24))
+
+
+def test_a_pickled_study_carries_on_and_retries_the_trial_that_was_running():
+    study = run(sphere, 10, "pymoo:de", planned=30)
+    sphere(study.ask())
+    study = pickle.loads(pickle.dumps(study))
+    study.optimize(sphere, n_trials=15)
+    assert params(study)[11:] == params(run(sphere, 25, "pymoo:de", planned=30))[10:]
+
+
+def test_it_never_waits_and_outlasts_a_dead_worker():
+    study = run(sphere, 1, "ga(population=4)", planned=100)
+    early = [study.ask() for _ in range(6)]
+    values = [sphere(trial) for trial in early]
+    assert [bool(ticket) for ticket in tickets(study)[1:]] == [True] * 3 + [False] * 3
+    for trial, value in zip(early[1:], values[1:], strict=True):
+        study.tell(trial, value)
+    study.optimize(sphere, n_trials=40)
+    assert tickets(study)[-1]["batch"] > 0
+
+
+def test_threads_never_share_a_row():
+    given = [tuple(each.values()) for each in tickets(run(sphere, 60, jobs=3)) if each]
+    assert len(set(given)) == len(given) > 10
+
+
+def test_hyperband_does_not_hide_trials():
+    pruner = optuna.pruners.HyperbandPruner(1, 9)
+
+    def reporting(trial):
+        trial.report(sphere(trial), 1)
+        trial.should_prune()
+        return sphere(trial)
+
+    assert params(run(reporting, 25, pruner=pruner)) == params(run(sphere, 25))
+
+
+def test_another_samplers_best_trials_seed_the_population_without_being_run_again():
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    study.optimize(sphere, n_trials=20)
+    best = [trial.number for trial in sorted(study.trials, key=lambda trial: trial.value)[:5]]
+    study.sampler = Sampler("ga(population=5)", 60, 0)
+    study.optimize(sphere, n_trials=3)
+    assert plans(study)[0]["starts"] == best
+    assert tickets(study)[20]["batch"] == 1
+
+
+def test_an_enqueued_trial_runs_as_given_and_joins_the_population():
+    study = run(sphere, 10, planned=60)
+    study.enqueue_trial({"x": 2, "y": 2, "z": 2.1})
+    study.enqueue_trial({"x": -5})
+    study.optimize(sphere, n_trials=3)
+    assert study.best_trial.number == 10 and study.trials[11].params["x"] == -5
+    assert plans(study)[-1]["starts"][0] == 10
+
+
+def test_past_n_trials_it_restarts_from_the_best_trial():
+    study = run(sphere, 45, "random", planned=20)
+    assert [(plan["round"], len(plan["starts"])) for plan in plans(study)] == [
+        (1, 1),
+        (20, 1),
+        (40, 1),
+    ]
+
+
+def test_a_range_that_varies_is_searched_without_restarts():
+    def nested(trial):
+        x = trial.suggest_float("x", 1, 5)
+        return (x - 4) ** 2 + abs(trial.suggest_float("y", 0, x) - 3)
+
+    study = run(nested, 150, "pso")
+    assert len(plans(study)) <= 3 and study.best_value < 0.05
+
+
+def test_a_small_space_may_run_out():
+    assert run(lambda trial: trial.suggest_int("n", 0, 2), 15).best_value == 0
+
+
+def test_a_multi_objective_solver_nears_the_front():
+    def two(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 9)
+        return x + y, x - y
+
+    study = run(two, 150, "nsga2(population=10)", directions=["minimize", "maximize"])
+    assert np.median([trial.params["y"] for trial in study.trials[-30:]]) < 1
