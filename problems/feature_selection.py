@@ -12,6 +12,7 @@ import metaopt.data
 from metaopt.core import Evaluation, FunctionProblem, InputError, Problem, Space, Workers, unknown
 from metaopt.data.folding import label_codes, require_classes, resolve_folds
 from metaopt.data.frames import typed_frame
+from metaopt.data.labels import sounds_benign
 from metaopt.data.repeats import row_hashes
 from metaopt.problems.constraints import Bits, Costs, Groups
 from metaopt.problems.cross_validation import CrossValidation, Models
@@ -29,7 +30,7 @@ class FeatureSelection(Problem):
     Parameters
     ----------
     X, y : array or frame, and labels
-        The training rows. The lowest label is the benign one.
+        The training rows. The benign label is the lowest, or the one word such as "normal".
     model : str or scikit-learn classifier
         "tree", "forest", "knn", "naive-bayes" and "linear" are compiled. Any other detector's
         name works too.
@@ -88,7 +89,7 @@ class FeatureSelection(Problem):
         memory: int = 256 * 2**20,
     ) -> None:
         self.X = typed_frame(X)
-        self.y, self.classes = label_codes(y, len(self.X))
+        self.y, self.classes = _benign_first(*label_codes(y, len(self.X)))
         require_classes(self.y, self.classes, "The data")
         if not (isinstance(size_weight, Real) and 0 <= size_weight <= 1):
             raise InputError(f"size_weight must be from 0 to 1, not {size_weight!r}.")
@@ -246,6 +247,14 @@ class FeatureSelection(Problem):
 
     def _fitness(self, error: np.ndarray, size: np.ndarray) -> np.ndarray:
         return (1 - self.size_weight) * error + self.size_weight * size
+
+
+def _benign_first(codes: np.ndarray, classes: list[Any]) -> tuple[np.ndarray, list[Any]]:
+    """Recode text labels, among which "attack" would otherwise sort before "normal"."""
+    order = np.argsort(
+        [not (isinstance(c, str) and sounds_benign(c)) for c in classes], stable=True
+    )
+    return np.argsort(order)[codes], [classes[at] for at in order]
 
 
 def _checked_objectives(objectives: Sequence[str]) -> tuple[str, ...]:

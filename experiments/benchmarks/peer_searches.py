@@ -1,0 +1,87 @@
+"""Times a peer's genetic search with scikit-learn's tree. Runs in the peers' environment.
+
+Arguments: the peer, its jobs, and an .npz of `X`, `y` and each row's `fold`. Prints the distinct
+evaluations a second. The search is short, so the rate of its second half counts if that is
+higher: there the set-up is over and the masks have begun to shrink.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from mafese import MhaSelector
+from mafese.utils.mealpy_util import FeatureSelectionProblem
+from sklearn.model_selection import PredefinedSplit
+from sklearn.tree import DecisionTreeClassifier
+from sklearn_genetic import GAFeatureSelectionCV
+
+PEER, JOBS, DATA = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
+LOG = DATA.with_suffix(".log")  # a file, since mafese's workers are processes
+
+
+def note(mask):
+    with LOG.open("a") as log:
+        print(time.time(), "".join(str(int(bit)) for bit in mask), file=log)
+
+
+class NotedGenetic(GAFeatureSelectionCV):
+    def evaluate(self, individual):
+        fitness = super().evaluate(individual)
+        note(individual)
+        return fitness
+
+
+class OneSplit(FeatureSelectionProblem):
+    """mafese as it ships: one fit for each mask, on 80% of the rows."""
+
+    def decode_solution(self, solution):
+        decoded = super().decode_solution(solution)
+        note(decoded["my_var"])
+        return decoded
+
+
+class SameFolds(OneSplit):
+    """mafese with metaopt's three folds."""
+
+    def obj_func(self, solution):
+        mask, scores = self.decode_solution(solution)["my_var"] > 0, []
+        for X, y, X_valid, y_valid in self.folds:
+            scores.append(
+                np.mean(self.estimator.fit(X[:, mask], y).predict(X_valid[:, mask]) == y_valid)
+            )
+        score = np.mean(scores)
+        fitness = self.fit_weights[0] * score + self.fit_weights[1] * self.fit_sign * mask.mean()
+        return [fitness, score, mask.sum()]
+
+
+def search(X, y, cv):
+    tree = DecisionTreeClassifier(random_state=0)
+    if PEER == "sklearn-genetic-opt":
+        sizes = {"population_size": 6, "generations": 1}
+        NotedGenetic(tree, cv, "balanced_accuracy", **sizes, n_jobs=JOBS, verbose=False).fit(X, y)
+        return
+    SameFolds.folds = [(X[a], y[a], X[b], y[b]) for a, b in cv.split()]
+    MhaSelector(
+        estimator=tree,
+        optimizer_paras={"epoch": 3, "pop_size": 20},
+        mode="process" if JOBS > 1 else "single",
+        n_workers=JOBS if JOBS > 1 else None,
+        seed=0,
+        verbose=False,
+    ).fit(X, y, fs_problem=SameFolds if PEER == "mafese-folds" else OneSplit)
+
+
+if __name__ == "__main__":
+    arrays = dict(np.load(DATA))
+    LOG.write_text("")
+    started = time.time()
+    search(arrays["X"], arrays["y"], PredefinedSplit(arrays["fold"]))
+    first_seen = {
+        mask: float(at) for at, mask in map(str.split, LOG.read_text().splitlines()[::-1])
+    }
+    times = sorted(first_seen.values())
+    half = len(times) // 2
+    rates = len(times) / (times[-1] - started), half / (times[-1] - times[-1 - half])
+    print(json.dumps(max(rates)))
