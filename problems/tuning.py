@@ -109,8 +109,8 @@ class Tuning(Problem):
             row_groups=row_groups,
             **constraints,
         )
-        self.seed, self.preprocess = selection.seed, selection.preprocess
-        self.metric, self.size_weight = metric, selection.size_weight
+        self.seed, self.preprocess = selection.seed, preprocess
+        self.metric, self.size_weight = metric, size_weight
         self.feature_names, self.classes = selection.feature_names, selection.classes
         self._metric = resolve_metric(metric)
         self._bits = Bits(self.feature_names, constraints.get("groups"), constraints.get("costs"))
@@ -277,7 +277,7 @@ class Tuning(Problem):
 def _check_options(
     max_rows: Any, with_features: bool, extractor: Any, constraints: Mapping[str, Any]
 ) -> None:
-    if max_rows is not None and not (isinstance(max_rows, Integral) and max_rows >= 1):
+    if max_rows is not None and not (isinstance(max_rows, Integral) and int(max_rows) >= 1):
         raise InputError(f"max_rows must be a whole number from 1, or None, not {max_rows!r}.")
     if with_features and extractor is not None:
         raise InputError("An extractor mixes every column, so it cannot go with --with-features.")

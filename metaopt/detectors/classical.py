@@ -46,7 +46,7 @@ class Forest(BaggedTrees):
     """Bagged trees that average their leaves' class shares."""
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        return sum(tree.predict_proba(X) for tree in self.trees_) / len(self.trees_)
+        return np.divide(sum(tree.predict_proba(X) for tree in self.trees_), len(self.trees_))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

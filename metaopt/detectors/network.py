@@ -77,9 +77,8 @@ class Network(MatrixClassifier):
     #: The largest norm of a step's gradient, or 0 for no limit.
     clip: ClassVar[float] = 0
     _parameter_constraints: ClassVar = {
-        **dict.fromkeys(
-            ["epochs", "batch_size", "patience", "threads", "units", "rules", "filters"], (COUNT,)
-        ),
+        **{name: [COUNT] for name in ("epochs", "batch_size", "patience", "threads")},
+        **{name: [COUNT] for name in ("units", "rules", "filters")},
         "learning_rate": [POSITIVE],
         "anneal": ["boolean"],
         "dropout": [BELOW_ONE],

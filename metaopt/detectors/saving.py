@@ -1,21 +1,23 @@
 """A fitted detector in one file, which loads without running any code from it."""
 
+import importlib
 import io
 import json
 import logging
+import sys
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import sklearn
-import skops.io
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.tree._tree import Tree
 from sklearn.utils.validation import check_is_fitted
-from skops.io.exceptions import UnsupportedTypeException, UntrustedTypesFoundException
 
 from metaopt.core.errors import InputError
 from metaopt.detectors.catalogue import DETECTORS
@@ -46,15 +48,33 @@ TRUSTED = [
 ]
 
 
+@cache
+def _skops() -> ModuleType:
+    """`skops.io`, without the seconds that it would spend on importing torch and Dask.
+
+    It walks all of scikit-learn's packages, these adapters included, and passes over any that
+    cannot be imported. Torch beside LightGBM can also crash on macOS.
+    """
+    adapters = {f"sklearn.externals.array_api_compat.{name}" for name in ("torch", "dask", "cupy")}
+    hidden: dict[str, Any] = dict.fromkeys(adapters - sys.modules.keys())
+    sys.modules.update(hidden)
+    try:
+        return importlib.import_module("skops.io")
+    finally:
+        for name in hidden:
+            sys.modules.pop(name, None)
+
+
 def save_detector(
     detector: Detector, path: str | Path, schema: Mapping[str, Any] | None = None
 ) -> None:
     """Write a fitted detector, with the `Dataset.schema()` by which later files are read."""
     check_is_fitted(detector, "model_")
+    skops = _skops()
     try:
-        model = skops.io.dumps(detector)
-        refused = sorted(set(skops.io.get_untrusted_types(data=model)) - set(TRUSTED))
-    except (UnsupportedTypeException, TypeError) as error:
+        model = skops.dumps(detector)
+        refused = sorted(set(skops.get_untrusted_types(data=model)) - set(TRUSTED))
+    except (skops.exceptions.UnsupportedTypeException, TypeError) as error:
         refused = [str(error)]
     if refused:
         raise InputError(
@@ -83,6 +103,7 @@ def load_detector(path: str | Path) -> tuple[Detector, dict[str, Any]]:
     """The detector in a file, and the schema that was saved with it."""
     if not Path(path).is_file():
         raise InputError(f"There is no saved detector at {path}. select and tune save one.")
+    skops = _skops()
     try:
         with zipfile.ZipFile(path) as archive:
             header = json.loads(archive.read(_HEADER))
@@ -92,12 +113,12 @@ def load_detector(path: str | Path) -> tuple[Detector, dict[str, Any]]:
                     f"reads format {FORMAT}. Upgrade metaopt."
                 )
             with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-                detector = skops.io.loads(archive.read(_MODEL), trusted=TRUSTED)
+                detector = skops.loads(archive.read(_MODEL), trusted=TRUSTED)
         if not isinstance(detector, Detector):
             raise ValueError("it holds no detector")
         _check_trees(detector)
         schema, version = header["schema"], header["scikit-learn"]
-    except UntrustedTypesFoundException as error:
+    except skops.exceptions.UntrustedTypesFoundException as error:
         raise InputError(
             f"{path} was not loaded: it holds types that metaopt never saves. {error}"
         ) from None

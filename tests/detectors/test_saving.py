@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -90,6 +92,14 @@ def test_a_tree_that_points_outside_itself_is_refused(saved):
     save_detector(detector, saved)
     with pytest.raises(InputError, match="outside itself"):
         load_detector(saved)
+
+
+def test_loading_a_tree_does_not_import_torch(saved):
+    script = (
+        "import sys; from metaopt.detectors import load_detector; "
+        "load_detector(sys.argv[1]); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, saved], check=True)
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
