@@ -22,7 +22,7 @@ from metaopt.study.reading import open_study, read_store
 from metaopt.study.results import Study
 from metaopt.study.runner import Runner, load_cases
 from metaopt.study.store import FILE_NAME, Store, StoreError
-from metaopt.study.study_file import read_study, write_study
+from metaopt.study.study_file import PATH_KEYS, read_study, write_study
 
 _OF_THE_RUN = ("out", "jobs", "scheduler", "progress")
 
@@ -50,8 +50,8 @@ def select(data: Any, method: Any = DEFAULT_METHOD, **settings: Any) -> Study:
     `reduced`, a CSV file to write with only the chosen columns.
     """
     defaults = {"runs": 1, "baselines": False, "refits": 3}
-    if "detector" not in settings:
-        defaults["detectors"] = ["lightgbm"]
+    if "detectors" not in settings and settings.get("detector") is None:
+        settings["detector"] = "lightgbm"
     return _run_command("select", data, defaults | settings | {"methods": [method, "all-features"]})
 
 
@@ -133,7 +133,8 @@ def _run_command(command: str, data: Any, settings: dict[str, Any]) -> Study:
     reduced = settings.pop("reduced", None) if command != "compare" else None
     config = configure(command, data, settings)
     if reduced:
-        check_target(reduced, [*as_list(data), *as_list(settings.get("test"))])
+        inputs = config.data_configs()[0]
+        check_target(reduced, [each for key in PATH_KEYS for each in as_list(getattr(inputs, key))])
     study = run(config, **how)
     if reduced:
         rows, _ = load_data(config.data_configs()[0])

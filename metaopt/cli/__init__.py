@@ -21,11 +21,17 @@ for command in (*searching.COMMANDS, *tools.COMMANDS, *authoring.COMMANDS):
 
 
 class _Notices(logging.Handler):
-    """Looks `sys.stderr` up each time, so that a progress bar can keep its place."""
+    """Says each thing once. It looks `sys.stderr` up each time, to leave a progress bar whole."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr)
+        if (notice := prefix + record.getMessage()) not in self._said:
+            self._said.add(notice)
+            print(notice, file=sys.stderr)
 
 
 def main() -> None:

@@ -50,7 +50,9 @@ PROTOCOL: Group = {
     "duplicates": option(str, "once (default): repeats of a row count once; or keep."),
     "preprocess": names("Steps fitted inside each fold; see `metaopt list`."),
     "folds": option(float, "Inner folds (3), or a validation share (0.2 when tuning)."),
-    "metric": option(str, "balanced_accuracy (default), accuracy, f1, macro_f1 or mcc."),
+    "metric": option(
+        str, "balanced_accuracy (default), accuracy, f1, macro_f1, mcc or accuracy-f1-specificity."
+    ),
     "size_weight": option(float, "The weight of the subset's size in the fitness (0.01)."),
     "objectives": names("For Pareto fronts: error,size or missed,false_alarms,size."),
     "max_fpr": option(float, "Set the alarm threshold for this false-alarm rate."),
@@ -76,6 +78,7 @@ TUNING: Group = {
     "space": option(str, "A built-in space; for the CNN, paper or wide."),
     "with_features": option(bool, "Search the features too.", "--with-features"),
     "tune_rows": option(int, "The most rows that the search trains on (20000)."),
+    "fitness": option(str, "A paper's fitness: hhfa-cnn, hh-svm or hhipso-svm."),
 }
 MODEL: Group = {"model": option(str, "The search's model: tree (default); see `metaopt list`.")}
 RUNNING: Group = {

@@ -33,6 +33,7 @@ _COMPARE = {
     "tune": option(str, "Compare on tuning this detector, not on features.", metavar="DETECTOR"),
     "protocol": option(str, "holdout (default), repeated or nested."),
     "outer_folds": option(int, "The folds of the nested protocol (5)."),
+    "centre_bias": option(bool, "Run a test function again, centred.", "--centre-bias"),
 }
 _SELECT = {
     "detector": names("The detector to report with and save (lightgbm).", "NAME"),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from metaopt import report
 from metaopt.cli.output import say, show_json, show_saved, show_table
-from metaopt.study.results import BASELINES, METRICS, Study
+from metaopt.study.results import BASELINES, METRICS, Study, notes_of
 
 _FACTS = """dataset method seed detector status error features components params fitness inner_score
 evaluations distinct seconds stopped_by front notes"""
@@ -87,11 +87,7 @@ def _show_dataset(name: str, facts: dict[str, Any], runs: pd.DataFrame) -> None:
             _show_medians(tested, _TEST | (_UNSEEN if unseen else {}))
             _show_refits(tested)
     _show_choices(done, facts.get("planted", {}))
-    notes = dict.fromkeys(
-        f"{row.method}: {note}"
-        for row in runs.drop_duplicates("method").itertuples()
-        for note in row.notes
-    )
+    notes = notes_of(done.drop_duplicates(["method", "detector"]))
     errors = runs[runs["status"] == "failed"].drop_duplicates("method")
     say(
         *[""] * bool(notes), *notes, *(f"{r.method} failed. {r.error}" for r in errors.itertuples())

@@ -92,4 +92,28 @@ def list_(json: Json = False) -> None:
         output.say("")
 
 
-COMMANDS = (inspect, report, predict, list_)
+def centre_bias(
+    solvers: Annotated[str | None, typer.Argument(metavar="[A,B]", help="By default, all.")] = None,
+    function: Annotated[str, typer.Option(help="A continuous test function.")] = "sphere",
+    dim: Annotated[int, typer.Option(help="Its number of variables.")] = 10,
+    budget: Annotated[int, typer.Option(help="Candidates in a run.")] = 3000,
+    runs: Annotated[int, typer.Option(help="Runs, each with another optimum.")] = 5,
+    json: Json = False,
+) -> None:
+    """Show which solvers only look good when the optimum is at the centre."""
+    from metaopt import testing
+    from metaopt.cli import output
+
+    table = testing.centre_bias(solvers, function, dim=dim, budget=budget, runs=runs).reset_index()
+    if json:
+        return output.show_json({"solvers": table.to_dict("records")})
+    output.show_table(
+        list(table.columns),
+        (
+            [solver, *(f"{each:.3g}" for each in figures), "yes" if biased else "no"]
+            for solver, *figures, biased in table.itertuples(index=False)
+        ),
+    )
+
+
+COMMANDS = (inspect, report, predict, list_, centre_bias)

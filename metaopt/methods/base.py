@@ -61,6 +61,8 @@ class Method(ABC):
     """If false, it runs once for each split, and every seed shares the outcome."""
     needs: ClassVar[str | None] = "features"
     """The kind of problem that it runs on: "features", "tuning", or None for any."""
+    direct: ClassVar[bool] = True
+    """Whether it searches the task's own fitness and features, so that its best so far counts."""
 
     @abstractmethod
     def run(self, task: Task) -> Outcome:

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from metaopt.core import SearchFailed
 from metaopt.methods.base import Method, Outcome, Task, outcome_of
 
 
@@ -29,3 +30,26 @@ class Untuned(Method):
 
     def run(self, task: Task) -> Outcome:
         return Outcome(task.problem.untuned().fitness, list(task.problem.feature_names), {})
+
+
+@dataclass(frozen=True)
+class Halving(Method):
+    """Successive halving over rows by F1, from 27 random settings. It tunes a detector.
+
+    It keeps its own schedule, whatever the budget. The fitness is the study's, of its winner.
+    """
+
+    needs: ClassVar[str | None] = "tuning"
+
+    def run(self, task: Task) -> Outcome:
+        from metaopt.problems.halving_search import FOLDS, halving_search
+
+        params, fits = halving_search(task.problem, task.seed)
+        evaluation = task.problem.assess([params], task.workers)[0]
+        if evaluation.status == "failed":
+            raise SearchFailed(f"The winner of the halving search failed: {evaluation.error}")
+        tried = fits // FOLDS + 1
+        note = f"Halving keeps its own schedule, not the budget: {fits} fits, scored by F1."
+        return outcome_of(
+            task.problem, params, evaluation, evaluations=tried, distinct=tried, notes=[note]
+        )

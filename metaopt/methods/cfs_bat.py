@@ -1,6 +1,7 @@
 """CFS-BA: the bat algorithm on the CFS merit."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ class CfsBat(Method):
 
     The budget counts merits. The fitness is the wrapper's, of the subset with the best merit.
     """
+
+    direct: ClassVar[bool] = False
 
     population: int = 30
 

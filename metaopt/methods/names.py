@@ -19,6 +19,7 @@ METHODS = Registry(
         "cfs-ba": "metaopt.methods.cfs_bat:CfsBat",
         "foica": "metaopt.methods.foica:Foica",
         "functional-perturbation": "metaopt.methods.perturbation:FunctionalPerturbation",
+        "halving": "metaopt.methods.baselines:Halving",
         "pca-gwo": "metaopt.methods.pca_gwo:PcaGwo",
         "untuned": "metaopt.methods.baselines:Untuned",
     },

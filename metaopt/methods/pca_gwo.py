@@ -1,6 +1,7 @@
 """PCA-GWO: a grey wolf search among principal components."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class PcaGwo(Method):
     k : int, optional
         The components to choose from; by default those that explain 95% of the variance.
     """
+
+    direct: ClassVar[bool] = False
 
     population: int = 30
     k: int | None = None

@@ -30,6 +30,7 @@ from metaopt.report.sheets import COLUMN, LETTER, PAGE, Sheet
 from metaopt.report.significance import paired_tests, rank_methods
 from metaopt.report.style import GREY, axes, plain
 from metaopt.report.words import capital, title
+from metaopt.study.centring import centre_bias
 from metaopt.study.results import Study
 from metaopt.study.statistics import BETTER, WORSE
 
@@ -88,6 +89,8 @@ def _convergence_height(scope: Scope) -> float:
 
 
 def across_datasets(study: Study, scopes: Sequence[Scope]) -> Iterator[Item]:
+    caption = "Centre bias: the median result with the optimum at the centre, and shifted from it."
+    yield Table("centre-bias", caption, centre_bias(study))
     for figure in ("fitness", scopes[0].metric):
         ranking = rank_methods(study, figure)
         if ranking is None:

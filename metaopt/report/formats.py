@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.report.words import listed, number, title
+from metaopt.study.spreadsheets import inert
 
 MISSING = "–"
 _LATEX = {
@@ -75,14 +76,10 @@ def _text(value: object) -> str:
 def to_csv(table: pd.DataFrame) -> str:
     """Every digit and name. Text that a spreadsheet would run as a formula gets an apostrophe."""
 
-    def inert(value: object) -> object:
-        if isinstance(value, list | tuple):
-            value = ", ".join(map(str, value))
-        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if is_formula else value
+    def joined(value: object) -> object:
+        return ", ".join(map(str, value)) if isinstance(value, list | tuple) else value
 
-    cells = table.astype(object).map(inert).rename(columns=inert)
-    return cells.to_csv(index=False, lineterminator="\r\n")
+    return inert(table.map(joined)).to_csv(index=False, lineterminator="\r\n")
 
 
 def to_markdown(cells: Cells) -> str:

@@ -9,6 +9,7 @@ from metaopt.report.significance import paired_tests, rank_methods, reference_me
 from metaopt.report.tables import refit_spread
 from metaopt.report.words import assignments, counted, listed, number, title
 from metaopt.study import statistics
+from metaopt.study.centring import TIMES_WORSE, centre_bias
 from metaopt.study.results import BASELINES, Study
 
 _FIGURE_WORDS = {"fpr": "false-alarm rate", "recall": "recall"}
@@ -31,6 +32,19 @@ def overall_verdicts(study: Study) -> list[str]:
     """What holds across the data sets of a study that has none, or several."""
     if study.runs.empty:
         return ["No run has finished yet."]
+    return [*_centre_bias(study), *_ranks(study)]
+
+
+def _centre_bias(study: Study) -> Iterator[str]:
+    for name, rows in centre_bias(study).groupby("dataset", sort=False):
+        biased = listed(rows["method"][rows["biased"]]) or "no method"
+        yield (
+            f"Centre bias on {name}: the result is over {TIMES_WORSE} times worse with the optimum "
+            f"away from the centre for {biased}."
+        )
+
+
+def _ranks(study: Study) -> list[str]:
     ranking = rank_methods(study)
     if ranking is None:
         return ["Ranking across data sets needs three methods that finished on two or more."]

@@ -13,7 +13,7 @@ from metaopt.report.sheets import FORMATS, Sheet, render
 from metaopt.report.significance import reference_method
 from metaopt.report.tables import every_run, summary_table
 from metaopt.report.verdict import dataset_verdicts, overall_verdicts
-from metaopt.study.results import Study
+from metaopt.study.results import Study, notes_of
 
 _MANY_CLASSES = (
     " With more than two classes, the accuracies, macro F1 and MCC judge the exact class. The"
@@ -73,14 +73,13 @@ class _Report:
         )
         run = scope.recommended
         is_subset = run is not None and run["method"] in scope.chosen
-        notes = scope.rows[["method", "notes"]].explode("notes").dropna().drop_duplicates()
         return Chapter(
             contents.dataset_title(scope),
             dataset_verdicts(scope, self.reference),
             sections,
             features=run["features"] if run is not None and is_subset else (),
             info=scope.info,
-            notes=[f"{method}: {note}" for method, note in notes.to_numpy()],
+            notes=notes_of(scope.rows),
         )
 
     def section(

@@ -1,5 +1,6 @@
 """One split of one data set, on which methods search and detectors are tested."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
@@ -11,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 import metaopt.problems as problems
-from metaopt.core import Journal, Problem, Result, Search, Workers, minimize
+from metaopt.core import Journal, Problem, Result, Search, SolverError, Workers, minimize
 from metaopt.data import Split
 from metaopt.methods import Method, Outcome, Task
+from metaopt.methods.searches import SolverSearch
 from metaopt.study.config import DataConfig
 from metaopt.study.refitting import refit_and_test, split_rules
 
@@ -35,6 +37,13 @@ class Arena:
         self.split = split
         self.problem = problem or self._build_problem()
 
+    def check(self, method: Method) -> None:
+        """Refuse a solver that cannot search this problem, before any other has run."""
+        if type(method) is SolverSearch:
+            # A solver that is merely broken fails in its own runs, and costs the study no more.
+            with contextlib.suppress(SolverError):
+                Search(self.problem, method.solver, **self._limits()).stop()
+
     def search(
         self,
         method: Method,
@@ -44,7 +53,7 @@ class Arena:
         watch: Watch | None = None,
     ) -> dict[str, Any]:
         """Run a method, with nothing remembered from any other, and give its stored outcome."""
-        config, problem = self.config, self.problem.fresh()
+        problem = self.problem.fresh()
         earlier = journal.recorded()
         started = perf_counter() - (earlier[-1].seconds if earlier else 0)
 
@@ -53,9 +62,7 @@ class Arena:
             return minimize(
                 searched,
                 solver,
-                budget=config.budget and max(config.budget - reserve, 1),
-                iterations=config.iterations,
-                timeout=config.timeout,
+                **self._limits(reserve),
                 seed=seed,
                 jobs=workers,
                 callback=watch and (lambda running: watch(searched, running)),
@@ -64,7 +71,7 @@ class Arena:
 
         train = self.split and self.split.train
         X, y = (pd.DataFrame(), np.empty(0)) if train is None else (train.X, train.y)
-        task = Task(problem, search, seed, config.budget, workers, X, y, self._scoring)
+        task = Task(problem, search, seed, self.config.budget, workers, X, y, self._scoring)
         outcome = method.run(task)
         outcome.notes += getattr(problem, "notes", ())
         return stored(outcome, perf_counter() - started)
@@ -75,6 +82,11 @@ class Arena:
         """Refit a detector on what a method chose, and measure it on the test rows."""
         assert self.split
         return refit_and_test(self.config, self.split, outcome, detector, seed, jobs, save)
+
+    def _limits(self, reserve: int = 0) -> dict[str, Any]:
+        config = self.config
+        budget = config.budget and max(config.budget - reserve, 1)
+        return {"budget": budget, "iterations": config.iterations, "timeout": config.timeout}
 
     @cached_property
     def _scoring(self) -> dict[str, Any]:
@@ -109,6 +121,7 @@ class Arena:
             config.space,
             with_features=config.with_features,
             max_rows=config.tune_rows,
+            fitness=config.fitness,
             **options,
         )
 

@@ -22,6 +22,10 @@ from metaopt.study.refitting import name_detectors
 SOLVERS = ("ga", "ics-fso", "hhfa", "ipso", "random")
 FILTERS = ("rank-fusion", "vote-fusion", "all-features")
 TUNING_BUDGET = 50
+_ONLY_FOR = {
+    "features": "chooses features, which this study does not. Use it, and select, on a data set.",
+    "tuning": "tunes a detector, which this study does not. Use it in tune, or compare --tune.",
+}
 _READING = (
     "label",
     "benign",
@@ -50,9 +54,12 @@ class Case:
     """Loads its data and builds its first problem, so that every mistake shows before any work."""
 
     def __init__(self, config: DataConfig) -> None:
-        self.problem = _ready_problem(config)
+        self.problem = ready_problem(config)
         self.kind = "function" if self.problem else "features" if config.tune is None else "tuning"
         self.config = config = self._with_defaults(config)
+        if self.kind == "features":
+            _refuse_tuning_settings(config)
+        self.specs = self._specs()
         self.methods = self._methods()
         self.detectors = {} if self.problem else name_detectors(config)
         if self.problem:
@@ -72,6 +79,8 @@ class Case:
         self._splits = iter([None]) if self.problem else _splits(config, self.data, self.test)
         split = next(self._splits)
         self._first: Arena | None = Arena(config, split, self.problem)
+        for method in self.methods.values():
+            self._first.check(method)
         self.identity, self.facts = self._identity(), self._facts(split)
         # From here the splits alone hold rows, so that a large table is in memory only once.
         self.config = self._first.config
@@ -92,7 +101,7 @@ class Case:
 
     def _identity(self) -> dict[str, Any]:
         """All that decides this case's numbers, apart from which methods and detectors run."""
-        keys = Settings.model_fields.keys() - {"methods", "detectors", "baselines"}
+        keys = Settings.model_fields.keys() - {"methods", "detectors", "baselines", "centre_bias"}
         settings = {key: plain(getattr(self.config, key)) for key in sorted(keys)}
         if self.problem:
             return settings | {"problem": self.problem.identity()}
@@ -131,19 +140,28 @@ class Case:
             update["costs"] = read_costs(config.costs)
         return config.model_copy(update=update)
 
-    def _methods(self) -> dict[str, Method]:
+    def _specs(self) -> dict[str, Any]:
+        """What the user named or passed for each label, and the baselines."""
         config = self.config
         baseline = {"features": ["all-features"], "tuning": ["untuned"], "function": []}[self.kind]
         named = name_methods(config.methods or [*SOLVERS, *FILTERS * (self.kind == "features")])
         if config.baselines:
             named |= {name: name for name in ["random", *baseline] if name not in named}
-        defaults = {"population": config.population} if config.population else {}
-        methods = {label: make_method(spec, **defaults) for label, spec in named.items()}
+        return named
+
+    def _methods(self) -> dict[str, Method]:
+        defaults = {"population": self.config.population} if self.config.population else {}
+        methods = {label: make_method(spec, **defaults) for label, spec in self.specs.items()}
         for label, method in methods.items():
             if method.needs not in (None, self.kind):
-                job = {"features": "chooses features", "tuning": "tunes a detector"}
-                raise InputError(f"{label} {job[method.needs or '']}, which this study does not.")
+                raise InputError(f"{label} {_ONLY_FOR[method.needs or '']}")
         return methods
+
+
+def _refuse_tuning_settings(config: DataConfig) -> None:
+    for key in ("space", "with_features", "fitness"):
+        if getattr(config, key):
+            raise InputError(f"{key} applies to tuning. Name the detector to tune, with tune.")
 
 
 def _splits(config: DataConfig, data: Dataset, test: Dataset | None) -> Iterator[Split]:
@@ -163,8 +181,8 @@ def small_population(budget: int | None) -> int:
     return min(max((budget or TUNING_BUDGET) // 6, 6), 30)
 
 
-def _ready_problem(config: DataConfig) -> Problem | None:
-    """The source, if it is a problem or names a test function."""
+def ready_problem(config: DataConfig, **fixed: Any) -> Problem | None:
+    """The source, if it is a problem or names a test function, which takes the `fixed` settings."""
     source = config.source
     if isinstance(source, Problem):
         return source
@@ -172,4 +190,4 @@ def _ready_problem(config: DataConfig) -> Problem | None:
     if not named or Path(source).exists():
         return None
     name, settings = parse_spec(source)
-    return configure(benchmark_problem, name, settings, {"name": name})
+    return configure(benchmark_problem, name, settings | fixed, {"name": name})

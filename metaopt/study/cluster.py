@@ -1,10 +1,13 @@
 """Hands whole runs, or slow candidates, to Dask. Only the coordinator writes the store."""
 
+import contextlib
 import logging
 import time
 import uuid
 import warnings
-from collections.abc import Sequence
+import weakref
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +17,7 @@ from metaopt.core import InputError, Journal, Problem, Record, SearchFailed, Wor
 from metaopt.methods import Method
 from metaopt.study.arena import Arena, Watch
 from metaopt.study.executors import Local
+from metaopt.study.store import StoreError
 
 log = logging.getLogger("metaopt")
 
@@ -28,6 +32,7 @@ class Cluster(Local):
         super().__init__(jobs)
         self._dask = import_extra("distributed", "dask")
         self._owned = isinstance(scheduler, str)
+        self._futures: weakref.WeakSet[Any] = weakref.WeakSet()
         try:
             self.client = (
                 self._dask.Client(scheduler, timeout=10, set_as_default=False)
@@ -67,15 +72,14 @@ class Cluster(Local):
                 journal.append(records[length - start :])
                 length = start + len(records)
 
-        queue = self._dask.Queue(f"metaopt-{uuid.uuid4()}", client=self.client)
-        try:
-            future = self.submit(_search, method, seed, _Relay(known), queue.name)
-            while not self._settled(future):
-                for message in queue.get(batch=True):
-                    keep(*cloudpickle.loads(message))
-            outcome, records = self.gather(future)
-        finally:
-            queue.close()
+        with self._connected():
+            queue = self._dask.Queue(f"metaopt-{uuid.uuid4()}", client=self.client)
+            with contextlib.closing(queue):
+                future = self.submit(_search, method, seed, _Relay(known), queue.name)
+                while not self._settled(future):
+                    for message in queue.get(batch=True):
+                        keep(*cloudpickle.loads(message))
+                outcome, records = self.gather(future)
         keep(len(known), records)
         return outcome
 
@@ -94,13 +98,16 @@ class Cluster(Local):
 
     def submit(self, function: Any, *arguments: Any) -> Any:
         """`function(arena, *arguments)` on a worker. Dask must not look inside the arguments."""
-        return self.client.submit(
-            _unpack, self._remote, cloudpickle.dumps((function, arguments)), pure=False
-        )
+        call = cloudpickle.dumps((function, arguments))
+        with self._connected():
+            future = self.client.submit(_unpack, self._remote, call, pure=False)
+        self._futures.add(future)
+        return future
 
     def gather(self, future: Any) -> Any:
         try:
-            return future.result()
+            with self._connected():
+                return future.result()
         except self._dask.KilledWorker as error:
             raise SearchFailed(f"The run killed every worker that tried it: {error}") from None
 
@@ -108,6 +115,20 @@ class Cluster(Local):
         super().close()
         if self._owned:
             self.client.close()
+        elif self.client.status == "running":
+            self.client.cancel(list(self._futures))
+
+    @contextlib.contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            lost = isinstance(error, CancelledError | self._dask.comm.CommClosedError)
+            if not lost and self.client.status == "running":
+                raise
+            raise StoreError(
+                "The Dask scheduler was lost. What was stored is safe: run the same command again."
+            ) from error
 
     def _settled(self, future: Any) -> bool:
         try:

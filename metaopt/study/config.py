@@ -65,6 +65,7 @@ class Settings(BaseModel):
     space: Any = None
     with_features: bool = False
     tune_rows: Count = 20_000
+    fitness: str | None = None
 
     # Methods and their limits
     methods: dict[str, Any] | Names = []
@@ -73,6 +74,7 @@ class Settings(BaseModel):
     iterations: Count | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None
     population: Count | None = None
+    centre_bias: bool = False
 
     # Testing
     detectors: dict[str, Any] | Names = []

@@ -14,22 +14,12 @@ import pyarrow.csv
 from metaopt.core import InputError
 from metaopt.data import Dataset
 from metaopt.data.sources import as_list
-
-# A spreadsheet runs a cell that starts like this, unless it is a plain number or a lone dash.
-_FORMULA = r"^\s*[=+\-@]"
-_HARMLESS = r"^\s*(?:-+|[+-]?[\d.,]+(?:[eE][+-]?\d+)?)\s*$"
-
-
-def inert(cells: pd.Series) -> pd.Series:
-    """Text cells, with an apostrophe before each that a spreadsheet would run as a formula."""
-    text = cells.astype("str")
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
-    return text.mask(runs, "'" + text) if runs.any() else text
+from metaopt.study.spreadsheets import inert
 
 
 def write_rows(rows: pd.DataFrame, file: IO[bytes], header: bool) -> None:
-    columns = [cells if cells.dtype.kind in "biufM" else inert(cells) for _, cells in rows.items()]
-    table = pa.table([pa.array(cells) for cells in columns], list(inert(rows.columns.to_series())))
+    rows = inert(rows)
+    table = pa.table([pa.array(cells) for _, cells in rows.items()], list(rows.columns))
     pyarrow.csv.write_csv(table, file, pyarrow.csv.WriteOptions(include_header=header))
 
 

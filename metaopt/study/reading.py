@@ -70,7 +70,7 @@ def _trace(store: Store, key: RunKey, outcome: dict[str, Any]) -> dict[str, np.n
         "best": np.fmin.accumulate(
             np.where(trace["status"] == "complete", trace["fitness"], np.nan)
         ),
-        "size": np.array(outcome["sizes"] or np.full(len(rows), np.nan), dtype=float),
+        "size": np.array(outcome["sizes"] or np.full(len(rows), np.nan), float)[: len(rows)],
         "diversity": np.array(outcome["diversity"])[step],
     }
 

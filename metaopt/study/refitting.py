@@ -1,5 +1,6 @@
 """Refits the real detector on what a method chose, and measures it on the sealed test rows."""
 
+import logging
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -13,6 +14,8 @@ from metaopt.filters import EXTRACTORS
 from metaopt.study.config import DataConfig
 from metaopt.study.metrics import measure
 from metaopt.study.results import METRICS
+
+log = logging.getLogger("metaopt")
 
 
 def name_detectors(config: DataConfig) -> dict[str, Any]:
@@ -64,7 +67,10 @@ def refit_and_test(
         model.fit(train.X, train.y)
         refits.append({"fit_seconds": perf_counter() - started, **_test_figures(model, split)})
         if save and refit_seed == seed:
-            save_detector(model, save, train.schema())
+            try:
+                save_detector(model, save, train.schema())
+            except InputError as error:
+                log.warning("The results are stored, but predict will have no detector. %s", error)
     others = [{name: each[name] for name in METRICS} for each in refits[1:]]
     return refits[0] | {"refits": others}
 

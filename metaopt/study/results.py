@@ -53,7 +53,8 @@ class Study:
         For each name: `rows`, `train_rows`, `test_rows`, `features` (all names), `classes`
         (name to count), `has_benign`, `synthetic`, `planted`, `set_aside`, `notes`, `findings`
         (the audit's, each with `kind`, `text` and `serious`), `citation` and `fingerprint`.
-        A test function has only `features` (empty) and `optimum`.
+        A test function has only `features` (empty) and `optimum`. Each has `settings`: its
+        values of those that differ between the data sets.
     settings : dict
         The study file's keys, such as `name`, `metric`, `size_weight`, `model`, `budget`,
         `reference`, and `protocol` ("holdout": only the seed varies between runs; "repeated"
@@ -107,3 +108,12 @@ class Study:
 
     def _repr_html_(self) -> str:
         return self.overview().to_html(float_format="{:.4g}".format)
+
+
+def notes_of(runs: pd.DataFrame) -> list[str]:
+    """Each note of these runs once, after the methods that it concerns, unless that is all."""
+    notes = runs[["method", "notes"]].explode("notes").dropna().drop_duplicates()
+    return [
+        f"{note}" if len(methods) == runs["method"].nunique() else f"{', '.join(methods)}: {note}"
+        for note, methods in notes.groupby("notes", sort=False)["method"]
+    ]

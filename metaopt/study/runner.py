@@ -12,8 +12,9 @@ from typing import Any
 from metaopt.core import InputError, Problem, Search, SearchFailed, SolverError, unknown
 from metaopt.methods.base import outcome_of_search
 from metaopt.study.arena import Arena, stored
-from metaopt.study.case import Case
-from metaopt.study.config import StudyConfig
+from metaopt.study.case import Case, ready_problem
+from metaopt.study.centring import CENTRED
+from metaopt.study.config import DataConfig, StudyConfig
 from metaopt.study.executors import Local
 from metaopt.study.reading import read_store
 from metaopt.study.results import DETECTOR_FILE, Study
@@ -59,6 +60,7 @@ class Runner:
         self._stopping = threading.Event()
         self._live: dict[RunKey, tuple[Problem, Search] | None] = {}
         self._finished: set[RunKey] = set()
+        self._split = 0
         self._plan = {
             RunKey(case.name, label, seed): case
             for case in cases
@@ -99,11 +101,10 @@ class Runner:
             if keys := [key for key in keys if key in self._pending]:
                 arena = build()
                 self.executor.enter(arena)
-                self._run_split(case, arena, number, seeds[0], keys)
+                self._split = number
+                self._run_split(case, arena, seeds[0], keys)
 
-    def _run_split(
-        self, case: Case, arena: Arena, number: int, first_seed: int, keys: list[RunKey]
-    ) -> None:
+    def _run_split(self, case: Case, arena: Arena, first_seed: int, keys: list[RunKey]) -> None:
         searches = sum(self._pending[key] and key not in self._outcomes for key in keys)
         lanes = self.executor.lanes(arena, searches, len(keys))
         once = {label: threading.Lock() for label in case.methods}
@@ -111,12 +112,10 @@ class Runner:
         def work(key: RunKey) -> None:
             self._live[key] = None
             if case.methods[key.method].seeded:
-                outcome = self._outcome(case, arena, key, lanes, number)
+                outcome = self._outcome(case, arena, key, lanes)
             else:
                 with once[key.method]:
-                    outcome = self._outcome(
-                        case, arena, key._replace(seed=first_seed), lanes, number
-                    )
+                    outcome = self._outcome(case, arena, key._replace(seed=first_seed), lanes)
                 self._set_outcome(key, outcome)
             self._live[key] = None
             if outcome["status"] == "complete":
@@ -141,9 +140,7 @@ class Runner:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _outcome(
-        self, case: Case, arena: Arena, key: RunKey, lanes: int, split: int
-    ) -> dict[str, Any]:
+    def _outcome(self, case: Case, arena: Arena, key: RunKey, lanes: int) -> dict[str, Any]:
         if key in self._outcomes:
             return self._outcomes[key]
 
@@ -155,19 +152,23 @@ class Runner:
         method, journal = case.methods[key.method], self.store.journal(key)
         try:
             outcome = self.executor.search(arena, method, key.seed, journal, lanes, watch)
-        except (SolverError, SearchFailed) as error:
-            if self.config.command != "compare":
-                raise
+        except StoreError:
+            raise
+        except (SolverError, SearchFailed, InputError) as error:
             outcome = {"status": "failed", "kind": "level", "error": str(error)}
+            if self.config.command != "compare" or isinstance(error, InputError):
+                # Stored as failed, the method can be mended or replaced in this folder.
+                self._set_outcome(key, outcome)
+                raise
             if key.seed == case.config.seed:
                 log.warning("%s failed, and the study goes on without it. %s", key.method, error)
-        self._set_outcome(key, outcome | {"split": split})
+        self._set_outcome(key, outcome)
         return self._outcomes[key]
 
     def _set_outcome(self, key: RunKey, outcome: dict[str, Any]) -> None:
         if self._stopping.is_set():
             raise _Abandoned
-        self._outcomes[key] = outcome
+        self._outcomes[key] = outcome = outcome | {"split": self._split}
         self.store.set_outcome(key, outcome)
 
     def _test(
@@ -204,12 +205,15 @@ class Runner:
     def _keep_best_so_far(self) -> None:
         self._stopping.set()
         for key, running in dict(self._live).items():
-            if running and key not in self._outcomes:
+            if running and key not in self._outcomes and self._plan[key].methods[key.method].direct:
                 problem, search = running
                 with contextlib.suppress(SearchFailed, StoreError):
                     outcome = outcome_of_search(problem.fresh(), search.result())
                     outcome.stopped_by = "interrupted"
-                    self.store.set_outcome(key, stored(outcome, search.seconds, "interrupted"))
+                    facts = stored(outcome, search.seconds, "interrupted")
+                    self.store.set_outcome(key, facts | {"split": self._split})
+                    chosen = f": {', '.join(outcome.features)}" if outcome.features else ""
+                    log.info("%s had reached %.4g%s.", key.method, outcome.fitness, chosen)
 
 
 class _Abandoned(Exception):
@@ -218,7 +222,11 @@ class _Abandoned(Exception):
 
 def load_cases(config: StudyConfig) -> list[Case]:
     """Check every name in the study, and load its data."""
-    cases = [Case(each) for each in config.data_configs()]
+    cases = []
+    for each in config.data_configs():
+        cases.append(Case(each))
+        if each.centre_bias:
+            cases.append(_centred(each, cases[-1]))
     names = [case.name for case in cases]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two data sets are called {repeated[0]!r}. Give each its own name.")
@@ -230,3 +238,10 @@ def load_cases(config: StudyConfig) -> list[Case]:
             if finding["serious"]:
                 log.warning("%s: %s", case.name, finding["text"])
     return cases
+
+
+def _centred(config: DataConfig, shifted: Case) -> Case:
+    if not isinstance(config.source, str) or not shifted.problem or shifted.problem.space.mask:
+        raise InputError(f"centre_bias needs a continuous test function, not {shifted.name}.")
+    twin = {"source": ready_problem(config, shifted=False), "name": shifted.name + CENTRED}
+    return Case(config.model_copy(update=twin))

@@ -41,7 +41,7 @@ COMMIT;
 
 
 class StoreError(InputError):
-    """The store cannot be read or written."""
+    """The store cannot be read or written, or results cannot reach it. No method is at fault."""
 
 
 class RunKey(NamedTuple):

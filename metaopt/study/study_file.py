@@ -13,7 +13,7 @@ from metaopt.methods import name_methods
 from metaopt.study.config import Settings, StudyConfig, check_config
 
 _HEADER = "# Written by metaopt. To repeat this study: metaopt run study.toml --out FOLDER\n"
-_PATH_KEYS = ("source", "test", "benign_data", "attack_data", "costs")
+PATH_KEYS = ("source", "test", "benign_data", "attack_data", "costs")
 
 
 def read_study(path: str | Path) -> StudyConfig:
@@ -55,7 +55,7 @@ def _given(config: Settings) -> dict[str, Any]:
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The same settings, with the paths that exist under `folder` made absolute."""
     values = dict(values)
-    for key in values.keys() & _PATH_KEYS:
+    for key in values.keys() & PATH_KEYS:
         values[key] = _absolute(values[key], folder)
     if "data" in values:
         values["data"] = [_anchored(entry, folder) for entry in values["data"]]

@@ -123,3 +123,19 @@ def test_a_mistake_gives_one_message_and_exit_2(cli, table_file, table, argument
     ran = cli(*arguments)
     assert (ran.status, ran.out) == (2, "")
     assert ran.err.count("Error: ") == 1 and message in ran.err
+
+
+def test_centre_bias_gives_the_librarys_table(cli):
+    from metaopt.testing import centre_bias
+
+    arguments = ["centre-bias", "gwo,random", "--dim", 3, "--budget", 90, "--runs", 1]
+    expected = centre_bias("gwo,random", dim=3, budget=90, runs=1).reset_index()
+    assert cli(*arguments, "--json").json["solvers"] == expected.to_dict("records")
+    assert f"{expected['shifted'][0]:.3g}" in cli(*arguments).out
+
+
+def test_reduced_never_replaces_an_input(cli, table, tmp_path):
+    for name, rows in table.groupby("label"):
+        rows.drop(columns="label").to_csv(f"{name}.csv", index=False)
+    files = ["--benign-data", "normal.csv", "--attack-data", "dos.csv"]
+    assert "one of the inputs" in cli("select", *files, "--reduced", "dos.csv").err

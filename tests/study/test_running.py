@@ -6,7 +6,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import metaopt
 from metaopt.data import Encoder, holdout
-from metaopt.problems import FeatureSelection
+from metaopt.problems import FeatureSelection, Tuning
+from metaopt.problems.halving_search import halving_search
+from metaopt.report.page import Section
+from metaopt.study.centring import centre_bias
 
 TIMES = ["seconds", "fit_seconds", "predict_seconds"]
 
@@ -113,3 +116,59 @@ def test_honest_figures_on_nsl_kdd(real_data):
     assert ga["inner_score"].min() > 0.99 and 0.75 < ga["accuracy"].median() < 0.88
     assert ga["fitness"].median() < random["fitness"].median()
     assert (ga["recall_unseen"] < ga["recall_seen"]).all()
+
+
+def test_a_papers_fitness_and_the_halving_search_tune_in_a_study(table):
+    settings = {"tune": "svm", "fitness": "hhipso-svm", "runs": 1, "budget": 4, "jobs": 1}
+    space = {"C": metaopt.Choice([0.001, 1.0, 10.0])}
+    runs = metaopt.compare(table, ["halving"], space=space, **settings).runs.set_index("method")
+    train = holdout(metaopt.load(table), seed=0).train
+    problem = Tuning(train.X, train.y, "svm", space, fitness="hhipso-svm")
+    params, fits = halving_search(problem)
+    assert (runs["params"]["halving"], runs["evaluations"]["halving"]) == (params, fits / 5 + 1)
+    assert runs["fitness"]["halving"] == problem.assess_one(params).fitness
+    assert runs["fitness"]["untuned"] == problem.untuned().fitness
+    with pytest.raises(metaopt.InputError, match="fitness applies to tuning"):
+        metaopt.compare(table, fitness="hh-svm")
+
+
+def test_the_centre_bias_check_finds_a_solver_that_shrinks_to_the_centre():
+    class Inwards(metaopt.Solver):
+        def search(self, run):
+            for step, _ in enumerate(run.iterations()):
+                yield 0.5 + (run.sample(5) - 0.5) / 2**step
+
+    study = metaopt.compare("sphere(dim=3)", [Inwards()], runs=2, budget=100, centre_bias=True)
+    table = centre_bias(study).set_index("method")
+    assert table["biased"].to_dict() == {"Inwards": True, "random": False}
+    centred = metaopt.compare("sphere(dim=3, shifted=false)", ["random"], runs=2, budget=100)
+    assert table["centred"]["random"] == centred.runs["fitness"].median()
+    assert metaopt.report.verdicts(study)[0].endswith("centre for Inwards.")
+    with pytest.raises(metaopt.InputError, match="continuous test function"):
+        metaopt.compare("trap", centre_bias=True)
+
+
+def test_the_page_has_each_data_sets_settings_and_notes_and_every_source(table_file, monkeypatch):
+    monkeypatch.setattr(
+        "metaopt.report.writer._Report.section", lambda _, title, *a: Section(title)
+    )
+    study = table_file.with_name("two.toml")
+    study.write_text("""
+methods = {mine = "fusion(rankers=sd+mrmr)+ics-fso", other = "cfs-ba"}
+runs = 1
+budget = 5
+data = [{source = "flows.csv", name = "a", preprocess = ["adasyn"], max_features = 3}, "flows.csv"]
+""")
+    found = metaopt.run(study, out=table_file.parent / "out")
+    assert "max_features" not in found.settings
+    assert found.datasets["a"]["settings"] == {"preprocess": ["adasyn"], "max_features": 3}
+    page = (table_file.parent / "out" / "report.html").read_text("utf-8")
+    assert page.count("ADASYN added") == 1 and "<dt>max_features</dt><dd>3</dd>" in page
+    for name, author in {
+        "sd": "Thakkar",
+        "mrmr": "Peng",
+        "ics-fso": "Dahiya",
+        "cfs-ba": "Zhou",
+        "adasyn": "He,",
+    }.items():
+        assert f"<strong>{name}.</strong> {author}" in page

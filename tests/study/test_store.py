@@ -2,13 +2,19 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
 import metaopt
 from metaopt import InputError
+from metaopt.study.config import configure
+from metaopt.study.executors import Local
+from metaopt.study.plain import plain
+from metaopt.study.runner import Runner, load_cases
 from metaopt.study.store import FILE_NAME, Store
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -132,3 +138,70 @@ def test_a_damaged_foreign_or_newer_store_is_named_and_left_alone(table, tmp_pat
         with pytest.raises(InputError, match=message):
             metaopt.compare(table, ["ga"], runs=1, budget=10, out=tmp_path)
         assert path.read_bytes() == content
+
+
+def test_a_method_that_cannot_run_is_refused_first_or_can_be_replaced(table, tmp_path):
+    with pytest.raises(InputError, match="forward only adds or drops"):
+        metaopt.compare("sphere", ["ga", "forward"], out=tmp_path)
+    assert not (tmp_path / FILE_NAME).exists()
+    settings = {"min_features": 4, "budget": 9, "detector": "tree", "refits": 1, "out": tmp_path}
+    with pytest.raises(InputError, match="Raise its k"):
+        metaopt.select(table, "sd(k=2)+ga", **settings)
+    metaopt.select(table, "sd(k=5)+ga", **settings)
+    assert metaopt.open_study(tmp_path).runs["method"].tolist() == ["sd(k=5)+ga", "all-features"]
+    with pytest.raises(InputError, match=r"its methods are sd\(k=5\)"):
+        metaopt.select(table, "ga", **settings)
+
+
+def test_another_function_or_estimator_of_the_same_name_is_another_study(table, tmp_path):
+    settings = {"runs": 1, "budget": 5, "out": tmp_path}
+    metaopt.compare(table, ["ga"], metric=lambda c: c[0, 0] / c.sum(), **settings)
+    metaopt.compare(table, ["ga"], metric=lambda c: c[0, 0] / c.sum(), **settings)
+    with pytest.raises(InputError, match="metric was"):
+        metaopt.compare(table, ["ga"], metric=lambda c: c[1, 1] / c.sum(), **settings)
+    weights = dict.fromkeys(range(400), 1)
+    one, two = (DecisionTreeClassifier(class_weight=weights | {200: w}) for w in (2, 3))
+    assert repr(one) == repr(two) and plain(one) != plain(two)
+
+
+def test_a_detector_that_cannot_be_saved_loses_no_result(table, tmp_path, caplog):
+    class Mine(DecisionTreeClassifier):
+        pass
+
+    metaopt.select(table, detector=Mine(), budget=30, refits=1, out=tmp_path)
+    assert metaopt.open_study(tmp_path).runs["accuracy"].gt(0.5).tolist() == [True, True]
+    assert "cannot be saved" in caplog.text and not (tmp_path / "detector.zip").exists()
+
+
+def test_the_detector_of_a_deleted_store_is_not_taken_for_a_new_one(table, tmp_path):
+    (tmp_path / "detector.zip").write_bytes(b"earlier")
+    with pytest.raises(InputError, match=r"another study's detector\.zip"):
+        metaopt.select(table, out=tmp_path)
+    assert (tmp_path / "detector.zip").read_bytes() == b"earlier"
+
+
+@pytest.mark.parametrize(("method", "kept"), [("ga", 1), ("cfs-ba", 0), ("pca-gwo", 0)])
+def test_only_the_studys_own_fitness_is_kept_as_a_best_so_far(table, method, kept):
+    config = configure("compare", table, {"methods": [method], "runs": 1, "budget": 10**7})
+    scored = threading.Event()
+
+    class Held(Local):
+        def search(self, arena, method, seed, journal, lanes, watch):
+            def hold(*running):
+                watch(*running)
+                scored.set()
+                released.wait()
+                watch(*running)
+
+            return super().search(arena, method, seed, journal, lanes, hold)
+
+    def interrupt(_):
+        if scored.is_set():
+            raise KeyboardInterrupt
+
+    released = threading.Event()
+    with Store() as store:
+        with pytest.raises(KeyboardInterrupt):
+            Runner(config, load_cases(config), store, Held(1), interrupt).run()
+        released.set()
+        assert [each["status"] for each in store.outcomes().values()] == ["interrupted"] * kept
