@@ -133,7 +133,7 @@ class Replay:
         attributes: dict[str, Any] = {TICKET: {}}
         current = self._replayed()
         if self.union and (current is None or current.search.done or self._outdated(current)):
-            restart = current is not None and not self._outdated(current)
+            restart = current is not None and self._has_had_its_trials(current, number)
             attributes[PLAN] = self._plan = self._new_plan(number, restart)
             current = self._replayed()
         if current is None:
@@ -174,6 +174,11 @@ class Replay:
         """Whether the space has grown, or an enqueued or added trial has become the best."""
         news = self._best in self._outsiders and self._best not in current.plan["starts"]
         return news or current.union != self.union
+
+    def _has_had_its_trials(self, current: Round, number: int) -> bool:
+        """Repeats spend budget but no trial, so a round may also end before `n_trials`."""
+        lap = number // self._n_trials > current.plan["round"] // self._n_trials
+        return lap and not self._outdated(current)
 
     def _new_plan(self, number: int, restart: bool) -> dict[str, Any]:
         # A restart from the whole converged population would be no restart.

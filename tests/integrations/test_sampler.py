@@ -182,3 +182,8 @@ def test_a_multi_objective_solver_nears_the_front():
 
     study = run(two, 150, "nsga2(population=10)", directions=["minimize", "maximize"])
     assert np.median([trial.params["y"] for trial in study.trials[-30:]]) < 1
+
+
+def test_a_solver_that_spends_its_budget_on_repeats_goes_on_from_the_best_trials():
+    study = run(lambda t: sum(t.suggest_int(name, 0, 4) for name in "abcd"), 50, "ga(population=6)")
+    assert {len(plan["starts"]) for plan in plans(study)[1:]} == {6}
