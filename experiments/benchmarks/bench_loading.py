@@ -47,7 +47,22 @@ def repeat_rows(sample: str, path: Path, *, size: int = 0, rows: int = 0) -> Pat
 def write_wide(path: Path, columns: int = 10_000) -> Path:
     rng = np.random.default_rng(0)
     rows = pd.DataFrame(rng.normal(size=(100, columns)).round(3)).add_prefix("f")
-    header, body = rows.assign(label=rng.integers(0, 2, 100)).to_csv(index=False).split("\n", 1)
+    return write_repeated(rows.assign(label=rng.integers(0, 2, 100)), path)
+
+
+def write_padded(path: Path) -> Path:
+    """The CIDDS sample as its publisher writes it: padded, with byte counts such as `1.2 M`."""
+    rows = pd.read_csv(data_file(SAMPLES["cidds-001"]), dtype=str)
+    rows.loc[::500, "Bytes"] = "1.2 M"
+    rows.loc[::7, ["class", "attackType", "attackID"]] = ["attacker", "dos", "3"]
+    for name, width in {"Duration": 9, "Dst Pt": 6, "Packets": 8, "Bytes": 8, "Flows": 5}.items():
+        rows[name] = rows[name].str.rjust(width)
+    rows["Proto"] = rows["Proto"].str.ljust(5)
+    return write_repeated(rows, path)
+
+
+def write_repeated(rows: pd.DataFrame, path: Path) -> Path:
+    header, body = rows.to_csv(index=False).split("\n", 1)
     path.write_text(header + "\n" + body * (SIZE // len(body) + 1))
     return path
 
@@ -67,6 +82,7 @@ def main() -> None:
         path = Path(folder) / "flows.csv"
         for name, sample in SAMPLES.items():
             compare(table, name, repeat_rows(sample, path, size=SIZE))
+        compare(table, "cidds-001, padded", write_padded(path))
         compare(table, "synthetic, 10,000 columns", write_wide(path))
 
         whole = timed(load, repeat_rows("cic-ids-2017", path, size=SIZE))

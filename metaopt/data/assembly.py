@@ -17,6 +17,7 @@ from metaopt.data.label_search import (
     choose_label,
     is_label_name,
     label_columns,
+    names_only_attacks,
     no_label,
 )
 from metaopt.data.labels import BENIGN, Labelling, encode, fold, read_labels
@@ -64,6 +65,8 @@ class Choices:
 
 def assemble(table: Table, choices: Choices, file_labels: pd.Categorical | None) -> Dataset:
     """The training data. `file_labels` labels the rows where whole files were labelled."""
+    if len(table.columns) == 1:
+        raise no_label(table)
     choices = choices.resolved(table)
     settled = choices.label is not None or file_labels is not None
     candidates = label_columns(table, [*choices.keep, *choices.drop], weak=not settled)
@@ -100,10 +103,7 @@ def assemble(table: Table, choices: Choices, file_labels: pd.Categorical | None)
 def finish(table: Table, data: Dataset, remarks: Sequence[str] = ()) -> Dataset:
     """The data with its set-aside columns, its time, its name and its notes."""
     identifiers = table.frame({name: table.columns[name].as_read() for name in data.set_aside})
-    stamps = [name for name, why in data.set_aside.items() if why == TIMESTAMP]
-    stamps = [*table.find(table.known.set_aside.get(TIMESTAMP, [])), *stamps]
-    stamps = [name for name in dict.fromkeys(stamps) if name in identifiers]
-    time = read_time(identifiers[stamps], table.known, table.reading.notes)
+    time = read_time(_timestamps(table, data, identifiers), table.known, table.reading.notes)
     files = [PurePath(name).name for name in table.sources]
     joined = [f"Files joined by column name: {len(files):,} ({listing(files)})."]
     name = files[0].replace(FRAME, "table") if len(files) == 1 else f"{len(files):,} files"
@@ -124,6 +124,19 @@ def finish(table: Table, data: Dataset, remarks: Sequence[str] = ()) -> Dataset:
     )
 
 
+def _timestamps(table: Table, data: Dataset, identifiers: pd.DataFrame) -> pd.DataFrame:
+    """The columns that tell the time, best first, whether or not --keep or --drop names them."""
+    names = table.find(table.known.set_aside.get(TIMESTAMP, []))
+    names += [name for name, why in data.set_aside.items() if why == TIMESTAMP]
+    names += [name for name in data.set_aside if key(name) == "time"]
+    names += [name for name in table.columns if named_role(name, table.known) == TIMESTAMP]
+    stamps = {name: identifiers[name] for name in names if name in identifiers}
+    for name in filter(data.X.__contains__, names):
+        kept = data.X[name]
+        stamps[name] = kept.astype("str") if kept.dtype == "category" else kept
+    return table.frame({name: stamps[name] for name in names if name in stamps})
+
+
 def labelled_rows(table: Table, label: str) -> pd.Categorical:
     """The labels. Rows without one leave the table, and are counted."""
     table.require_everywhere([label], "Give the label one name in all the files.")
@@ -140,6 +153,12 @@ def labelled_rows(table: Table, label: str) -> pd.Categorical:
                 "looks truncated. Copy it again, or end the line if that label is right."
             )
     rows = np.flatnonzero(labels.codes >= 0)
+    if len(rows) < 0.9 * len(labels) and names_only_attacks(table, labels.categories):
+        raise InputError(
+            f"{table.name} has {len(labels) - len(rows):,} rows with an empty {label!r}, and only "
+            "attacks in the others. If those rows are benign, write that in their cells, or "
+            "choose another column with --label."
+        )
     if len(rows) < len(labels):
         table.reading.notes["Rows without a label dropped"] += len(labels) - len(rows)
         table.restrict(rows)
@@ -202,7 +221,7 @@ def _features(
     table.require_everywhere(features, "Leave it out with --drop, or give files that match.")
     if not features:
         left = "; ".join(f"{name}: {why}" for name, why in list(set_aside.items())[:12])
-        if not set_aside or len(table.columns) == 1:
+        if not set_aside:
             raise no_label(table)
         raise InputError(f"{table.name} has no features left ({left}). Keep some with --keep.")
     return table.frame(features), set_aside
@@ -262,7 +281,10 @@ def _remarks(table: Table, labelling: Labelling, labels: pd.Categorical) -> list
             "they are kept as they are; name one with --benign."
         ]
     is_benign = labelling.benign_rows(pd.Categorical(labels.categories, labels.categories))
-    benign, attacks = labels.categories[is_benign], map(fold, labels.categories[~is_benign])
+    benign, attacks = labels.categories[is_benign], labels.categories[~is_benign]
     remark = f"benign is {listing(benign)}" if len(benign) else "no row is benign"
-    caveats = [table.known.caveats[name] for name in attacks if name in table.known.caveats]
+    caveats = [text for name, text in table.known.caveats.items() if name in map(fold, attacks)]
+    # Listing them shows up a misspelt benign class.
+    if len(attacks) > 1 and not table.known.name:
+        caveats.append(f"Counted as attacks: {listing(attacks, 20)}.")
     return [f"The label is {labelling.label!r}; {remark}.", *caveats]

@@ -18,7 +18,7 @@ def named(codes: np.ndarray, names: Sequence[str]) -> pd.Categorical:
     """Rows that point into `names`, where equal names merge and unused ones go."""
     kept = pd.Index(sorted(set(compress(names, used_codes(codes, len(names))))), dtype="str")
     merged = np.append(kept.get_indexer(names), -1).astype(np.int32)
-    return pd.Categorical.from_codes(merged[codes], kept, validate=False)
+    return pd.Categorical.from_codes(merged.take(codes), kept, validate=False)
 
 
 def merge_case(

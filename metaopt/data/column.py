@@ -18,6 +18,7 @@ from metaopt.data.numbers import (
     NUMBER_LIKE,
     all_numbers,
     canonical,
+    decimal_mark,
     each_number,
     matches,
 )
@@ -49,7 +50,8 @@ class Column:
         if pa.types.is_dictionary(cells.type):
             self.declared_category = True
         elif not self._verbatim and pa.types.is_string(cells.type):
-            floats = all_numbers(cells, decimal)
+            # Once a column holds text, its numbers would only be turned back into text.
+            floats = None if decimal in self._decimals else all_numbers(cells, decimal)
         elif not self._verbatim:
             floats = np.ascontiguousarray(cells.to_numpy(zero_copy_only=False), np.float64)
         if floats is None:
@@ -125,7 +127,10 @@ class Column:
             self._floats = bytearray()  # the caller now owns the only copy
             return values
         codes, texts = self.distinct
-        values, rewritten, is_word = each_number(texts, self._decimal)
+        decimal = self._decimal
+        if decimal is None and matches(texts, f"^{AMBIGUOUS.pattern}$").any():
+            decimal = decimal_mark(texts.to_pylist())  # the first rows proved nothing
+        values, rewritten, is_word = each_number(texts, decimal)
         counts = np.bincount(codes, minlength=len(texts))
         is_value = ~np.isnan(values)
         words = pc.utf8_lower(texts.filter(is_word))
@@ -145,7 +150,7 @@ class Column:
             raise self._stray(int(is_word[codes].argmax()), suggest_category=kind is None)
         respelled = f"Cells of {self.name!r} with a unit suffix or digit marks, read as numbers"
         notes[respelled] += int(counts[rewritten].sum())
-        return values[codes]
+        return values.take(codes)
 
     def categories(self, spell: Callable[[str], str] = tidy) -> pd.Categorical:
         codes, texts = self.distinct
@@ -157,7 +162,7 @@ class Column:
         names = [canonical(spell(text)) for text in texts.to_pylist()]
         kept = pd.Index(sorted(set(names).difference(_NO_CATEGORY)), dtype="str")
         merged = kept.get_indexer(names).astype(np.min_scalar_type(-1 - len(kept)))
-        return pd.Categorical.from_codes(merged[codes], kept, validate=False)
+        return pd.Categorical.from_codes(merged.take(codes), kept, validate=False)
 
     def where(self, row: int) -> str:
         row = row if self.rows is None else int(self.rows[row])
@@ -189,8 +194,11 @@ def _mostly_numbers(
         lettered = matches(texts, r"^[0-9]+[A-Za-z]$")
         return len(texts) > _FEW_VALUES or not lettered[is_value].all()
     cells, words = counts[is_value | is_word].sum(), counts[is_word].sum()
-    # A few values, with words common among them, are levels: 2, 4, more.
-    if len(texts) <= min(_FEW_VALUES, cells / 5) and words >= max(5, cells / 5):
+    if matches(texts, f"^{AMBIGUOUS.pattern}$")[is_word].all():
+        return True
+    # A few values are levels if words are common among them, or are bounds: 2, 4, more; 1, 2, 3+.
+    bounds = matches(texts, r"^([<>]=?[0-9]+|[0-9]+\+)$")[is_word].all()
+    if len(texts) <= min(_FEW_VALUES, cells / 5) and words >= max(5, 0 if bounds else cells / 5):
         return False
     like = is_value | matches(texts, NUMBER_LIKE)
     varied = like.sum() > max(_FEW_VALUES, (is_word & ~like).sum())

@@ -22,6 +22,13 @@ _NOT_A_TABLE = re.compile(
     r"|\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|py|ipynb|sh|toml|ya?ml|names|md5|sha\d*|pcap(ng)?)$",
     re.IGNORECASE,
 )
+_CONN_LOG = re.compile(r"(^|/)conn\.([^/]*\.)?log")
+# What Zeek writes beside its flows.
+_OTHER_ZEEK_LOG = re.compile(
+    r"(^|/)(analyzer|capture_loss|conn-summary|dce_rpc|dhcp|dns|dpd|files|ftp|http|kerberos"
+    r"|known_\w+|loaded_scripts|notice|ntlm|ntp|ocsp|packet_filter|pe|quic|rdp|reporter|sip|smb_\w+"
+    r"|smtp|snmp|software|ssh|ssl|stats|stderr|stdout|syslog|tunnel|weird|x509)\.([^/]*\.)?log"
+)
 _ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 
 
@@ -105,9 +112,13 @@ def check_archive(name: str, archive: zipfile.ZipFile) -> None:
 
 def _tables(container: Path, names: list[str], notes: Counter[str]) -> list[str]:
     tables = sorted(name for name in names if not _NOT_A_TABLE.search(name))
+    if any(_CONN_LOG.search(name) for name in tables):
+        tables = [name for name in tables if not _OTHER_ZEEK_LOG.search(name)]
     if not tables:
         raise InputError(f"{container} holds no data files.")
-    notes["Files passed over because they are hidden or are not tables"] += len(names) - len(tables)
+    notes["Files passed over because they are hidden or are not tables of flows"] += len(
+        names
+    ) - len(tables)
     return tables
 
 

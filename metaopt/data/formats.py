@@ -27,8 +27,8 @@ from metaopt.data.structured import (
 
 Source: TypeAlias = File | pd.DataFrame
 _HEAD_BYTES = 2**16
-_NARROW = ["utf_8", "cp1252"]
-_WIDE = ["utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+# A table has too few words to tell code pages by language, so the choice is kept small.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _CAPTURE = "a packet capture. Turn it into flows first, with Zeek or CICFlowMeter"
 _OTHER_FILES = {
     (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n"): _CAPTURE,
@@ -83,14 +83,12 @@ def _seekable(stream: IO[bytes]) -> IO[bytes]:
 
 def _encoding(head: bytes, given: str | None) -> str:
     if given is None:
-        # A table has too few words to tell code pages by language, so the choice is kept small.
-        choices = _WIDE if head.count(0) > len(head) / 8 else _NARROW
-        whole = head if len(head) < _HEAD_BYTES else head.rstrip(bytes(range(128, 256)))
-        fits = charset_normalizer.from_bytes(
-            whole, cp_isolation=choices, threshold=10, preemptive_behaviour=False
-        )
-        is_utf8 = not fits or any("utf_8" in each.could_be_from_charset for each in fits)
-        given = "utf_8" if is_utf8 else fits[0].encoding
+        # The head must stop between two characters, in any of the encodings.
+        end = next((n for n in range(len(head) // 4 * 4, 0, -4) if head[n - 1] < 128), 0)
+        fits = charset_normalizer.from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=2)
+        names = [name for each in fits for name in each.could_be_from_charset]
+        # Valid UTF-8 is hardly ever chance, however odd its words look.
+        given = "utf_8" if "utf_8" in names or not names else names[0]
     try:
         " ".encode(given)
     except LookupError as error:
@@ -102,7 +100,8 @@ def _text(name: str, head: str, text: io.TextIOWrapper, reading: Reading) -> Ite
     head = head.lstrip("\ufeff").lstrip()
     if not head:
         raise InputError(f"{name} is empty.")
-    if len(re.findall(r"[\x00-\x08\x0e-\x19]", head)) > 2 + len(head) / 50:
+    # Random bytes are control characters, or private ones if they pass for UTF-16.
+    if len(re.findall(r"[\x00-\x08\x0e-\x19\ue000-\uf8ff]", head)) > 2 + len(head) / 50:
         raise InputError(
             f"{name} is a binary file, not a table in a format that metaopt reads (CSV, TSV, JSON "
             "lines, ARFF, Parquet, xlsx). If it is text, name its --encoding."

@@ -1,7 +1,7 @@
 """Which column is the label, and which of its classes are benign. Doubt is an error."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from metaopt.data import limits
 from metaopt.data.column import Column
 from metaopt.data.labels import ATTACK_WORD, BENIGN, NO, YES, fold, read_labels, sounds_benign
 from metaopt.data.names import key, listing, words
-from metaopt.data.roles import apparent_role
+from metaopt.data.roles import apparent_role, is_measurement
 from metaopt.data.table import Table
 
 _LABEL_NAME = re.compile(
@@ -37,7 +37,7 @@ def _classes_of(column: Column) -> list[str]:
             return []
     else:
         head = column.floats()[:1000]
-        if (head % 1 > 0).any() or len(pd.unique(column.floats())) > _CODED_CLASSES:
+        if (head > np.floor(head)).any() or len(pd.unique(column.floats())) > _CODED_CLASSES:
             return []
     return list(read_labels(column).categories)
 
@@ -104,7 +104,7 @@ def no_label(table: Table) -> InputError:
         )
     sizes = {name: len(_classes_of(table.columns[name])) for name in list(table.columns)[-300:]}
     few = [name for name in reversed(sizes) if 1 < sizes[name] <= 50]
-    few.sort(key=lambda name: not table.columns[name].is_text)
+    few.sort(key=lambda name: (not table.columns[name].is_text, is_measurement(name)))
     hint = f" (columns with few values: {listing(few, 8)})" if few else ""
     return InputError(
         f"{table.name} has no label column that can be told from its name or its classes. Name "
@@ -117,6 +117,13 @@ def _obvious_benign(column: str, classes: Sequence[str]) -> list[str]:
         benign = YES if {"benign", "normal"} & set(words(column)) else NO
         return [name for name in classes if fold(name) in benign]
     return list(filter(sounds_benign, classes))
+
+
+def names_only_attacks(table: Table, classes: Iterable[str]) -> bool:
+    return all(
+        (ATTACK_WORD.search(name) or table.known.family(name)) and not sounds_benign(name)
+        for name in map(fold, classes)
+    )
 
 
 def choose_benign(
@@ -137,11 +144,11 @@ def choose_benign(
             f"In the column {column!r}, each of {listing(found)} could be the benign class. "
             "Name one or more with --benign."
         )
-    attacks = [bool(ATTACK_WORD.search(name) or table.known.family(name)) for name in folded]
-    if found or all(attacks):
+    if found or names_only_attacks(table, classes):
         return [fold(name) for name in found]
     of_traffic = any(_TRAFFIC_WORD.fullmatch(w) for name in table.columns for w in words(name))
-    if task == "binary" and len(classes) > 1 and (any(attacks) or of_traffic):
+    any_attack = any(names_only_attacks(table, [name]) for name in classes)
+    if task == "binary" and len(classes) > 1 and (any_attack or of_traffic):
         raise InputError(
             f"Cannot tell which class of the column {column!r} is benign: {listing(classes, 20)}. "
             "Name it with --benign. If none is, keep the classes as they are with --task attack."

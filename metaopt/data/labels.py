@@ -14,7 +14,7 @@ from metaopt.data.categories import merge_case, named, used_codes
 from metaopt.data.column import Column
 from metaopt.data.known import Description
 from metaopt.data.names import key, listing, tidy, words
-from metaopt.data.numbers import canonical
+from metaopt.data.numbers import MISSING, canonical
 
 TASKS = ("binary", "family", "attack")
 BENIGN = "benign"
@@ -26,6 +26,7 @@ ATTACK_WORD = re.compile(
     r"attack|anomal|malicious|malware|intrusion|d?dos\b|scan|probe|botnet|brute|exploit|flood"
 )
 _UNNAMED = {"", "none"}
+_UNLABELLED = {text.casefold() for text in MISSING} - {"none", "na"}  # these two may be names
 NO, YES = {"0", "false", "no"}, {"1", "true", "yes"}
 # CICFlowMeter fills its label column with one of these.
 _PLACEHOLDERS = {"needmanuallabel", "nolabel"}
@@ -48,11 +49,16 @@ def read_labels(column: Column, notes: Counter[str] | None = None) -> pd.Categor
     labels, changed = merge_case(column.categories(_spell), lambda name: True)
     if notes is not None:
         notes["Labels in another letter case, merged"] += changed
+    folded = set(map(fold, labels.categories))
+    # Beside a benign class, any other would count as an attack.
+    if any(map(sounds_benign, folded)) or (folded & NO and folded & YES):
+        unlabelled = [name for name in labels.categories if fold(name) in _UNLABELLED]
+        return labels.remove_categories(unlabelled) if unlabelled else labels
     return labels
 
 
 def _rows_of(labels: pd.Categorical, wanted: Callable[[str], bool]) -> np.ndarray:
-    return np.array([*map(wanted, labels.categories), False])[labels.codes]
+    return np.array([*map(wanted, labels.categories), False]).take(labels.codes)
 
 
 def sounds_benign(name: str) -> bool:
@@ -131,4 +137,4 @@ def encode(names: pd.Categorical, classes: Sequence[str]) -> np.ndarray:
     """The position of each row's class in `classes`, or -1."""
     positions = {fold(name): at for at, name in enumerate(classes)}
     codes = [positions.get(fold(name), -1) for name in names.categories]
-    return np.array([*codes, -1], np.int64)[names.codes]
+    return np.array([*codes, -1], np.int64).take(names.codes)

@@ -3,8 +3,9 @@
 import codecs
 import csv
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from metaopt.core.errors import InputError
 from metaopt.data import limits
@@ -35,6 +36,7 @@ def find_layout(source: str, head: list[bytes], reading: Reading) -> Layout:
     lines = [line.decode(errors="replace") for line in head[:count]]
     fields = next((at for at, line in enumerate(lines) if line.startswith("#fields\t")), None)
     if fields is None:
+        # csv.Sniffer gives up on a short table with a title, and is misled by lists in cells.
         choices = _given_separator(reading.separator) if reading.separator else _SEPARATORS
         splits = {each: _split(lines, each) for each in choices}
         separator = max(choices, key=lambda each: _usual_width(splits[each][0])[0])
@@ -87,8 +89,8 @@ def find_header(
     used = max(sum(map(bool, row)) for row in rows)
     first_data = _first_data_row(rows)
     above = [_header_merit(row, used) for row in rows[: 10 if first_data is None else first_data]]
-    if above and max(above)[0]:
-        at = above.index(max(above))
+    at = above.index(max(above)) if above else 0
+    if above and above[at][0] and not _recurs(rows[at], rows[at + 1 :]):
         header, start = list(rows[at]), at + 1
         header[0] = header[0].removeprefix("# ")
         # A separator at the end of only the header, or of only the rows, adds no column.
@@ -127,15 +129,34 @@ def _first_data_row(rows: list[list[str]]) -> int | None:
         return None
     usual = later[len(later) // 2]
     for at, row in enumerate(rows[:100]):
-        if counts[at] >= usual / 2 and len(row) > 1 and not _is_header(row):
+        if counts[at] >= usual / 2 and len(row) > 1 and not _is_header(row, rows[at + 1 :]):
             below = max(sum(map(bool, other)) for other in rows[at:])
             if sum(map(bool, row)) > below / 2:
                 return at
     return None
 
 
-def _is_header(row: list[str]) -> bool:
-    """Whether a row of numbers names columns all the same: 0, 1, 2 or 400, 410, label."""
+def _is_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row of numbers names columns all the same: 0, 1, 2 or 400, 410, 420, kind."""
     numbers = [cell for cell in row if is_number(cell)]
-    counting = len(numbers) > 2 and numbers == [str(n) for n in range(len(numbers))]
-    return counting or _names_label(row)
+    if _names_label(row) or (len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))):
+        return True
+    if len(numbers) < 3 or not all(map(str.isdecimal, numbers)):
+        return False
+    steps = {int(later) - int(earlier) for earlier, later in pairwise(numbers)}
+    if len(steps) > 1 or min(steps) <= 0:
+        return False
+    texts = [cells for cell, cells in _columns(row, below) if not is_number(cell)]
+    recurring = any(cell in cells for cell, cells in _columns(row, below))
+    return not recurring and any(len(cells) < len(below) / 4 for cells in texts)
+
+
+def _recurs(row: list[str], below: list[list[str]]) -> bool:
+    """Whether each cell is also a value of its column, which makes a row of words data."""
+    return not _names_label(row) and all(cell in cells for cell, cells in _columns(row, below))
+
+
+def _columns(row: list[str], below: list[list[str]]) -> Iterator[tuple[str, set[str]]]:
+    """Each cell with the values under it, leaving out repeats of the whole row."""
+    others = [each for each in below if len(each) == len(row) and each[1:] != row[1:]]
+    return ((cell, {each[at] for each in others}) for at, cell in enumerate(row))

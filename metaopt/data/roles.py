@@ -7,6 +7,7 @@ import pandas as pd
 
 from metaopt.data.column import Column
 from metaopt.data.known import Description
+from metaopt.data.labels import NO, YES
 from metaopt.data.names import key, words
 from metaopt.data.numbers import NUMBER_LIKE, is_number, matches
 from metaopt.data.times import CLOCK, DATE, epoch_unit
@@ -47,10 +48,12 @@ _MEASUREMENT = re.compile(
     r"|duration|dur|iat|mean|avg|std|min|max|total|tot|sum|ratio|flags?|proto|protocol|service"
     r"|state|tos|latency|rtt|logins|errors|entropy|amount"
 )
-_LABEL_WORDS = {
-    *("label", "labels", "class", "target", "attack", "malicious", "benign", "normal"),
-    *("anomaly", "intrusion", "threat", "truth", "verdict", "category", "family"),
+# These mark a label even beside a measurement's word, as in attack_flag. The rest do not.
+_SURE_LABEL_WORDS = {
+    *("label", "labels", "attack", "malicious", "benign", "anomaly", "intrusion", "threat"),
+    *("truth", "verdict", "alert", "tactic", "technique"),
 }
+_LABEL_WORDS = {"class", "target", "normal", "category", "subcategory", "family"}
 
 
 def named_role(name: str, known: Description) -> str | None:
@@ -95,7 +98,7 @@ def _number_role(column: Column, sources: int) -> str | None:
     name, parts = key(column.name), words(column.name) or [""]
     if name == "sport":
         return "source port"
-    if is_measurement(column.name):
+    if is_measurement(column.name) and parts[-1] != "id":
         return None
     values = column.floats()
     head = values[:256][np.isfinite(values[:256])]
@@ -129,6 +132,11 @@ def _rises(values: np.ndarray, sources: int, strictly: bool = False) -> bool:
     return falls < sources and len(values) >= _ENOUGH_ROWS * (falls + 1)
 
 
+def _is_name(label: str) -> bool:
+    """Whether a class is called something that an ordinary feature would not hold."""
+    return len(key(label)) > 2 and not is_number(label) and key(label) not in NO | YES
+
+
 class LabelCopies:
     """Finds columns that are the label in another coding, or a finer or coarser label.
 
@@ -142,7 +150,7 @@ class LabelCopies:
 
     def __init__(self, labels: pd.Categorical, benign: np.ndarray | None) -> None:
         self._codes = labels.codes
-        self._names = {key(name) for name in labels.categories if not is_number(name)}
+        self._names = {key(name) for name in labels.categories if _is_name(name)}
         self._has_benign = benign is not None
         self._base = self._codes == self._codes[0] if benign is None else benign
         self._inside = np.flatnonzero(self._base)[:32]
@@ -150,12 +158,15 @@ class LabelCopies:
 
     def include(self, column: Column) -> bool:
         name, is_text = column.name, column.is_text
-        if not len(self._inside) or not len(self._outside) or is_measurement(name):
+        parts = words(name)
+        sure = not _SURE_LABEL_WORDS.isdisjoint(parts)
+        if not len(self._inside) or not len(self._outside) or (is_measurement(name) and not sure):
             return False
         cells = column.distinct[0] if is_text else column.floats()
-        parts = words(name)
-        if not _LABEL_WORDS.isdisjoint(parts) or key(name).removeprefix("is") in self._names:
-            return self._nearly_determined(cells)
+        spelled = column.distinct[1][:100].to_pylist() if is_text else []
+        names_class = not self._names.isdisjoint([key(name).removeprefix("is"), *map(key, spelled)])
+        if (sure or names_class or _LABEL_WORDS & set(parts)) and self._nearly_determined(cells):
+            return True
         if len(cells) < _ENOUGH_ROWS or min(len(self._inside), len(self._outside)) < 3:
             return False
         if len(set(np.nan_to_num(cells[self._inside]).tolist())) > 1:

@@ -1,5 +1,6 @@
 """When each row was recorded, for splitting by time."""
 
+import re
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -56,7 +57,7 @@ def read_time(stamps: pd.DataFrame, known: Description, notes: Counter[str]) -> 
 
 
 def _starts_as(cells: pd.Series, pattern: str) -> bool:
-    return bool(cells.head(100).dropna().astype(str).str.match(pattern).any())
+    return any(re.match(pattern, str(cell)) for cell in cells.head(100).dropna().tolist())
 
 
 def _from_numbers(cells: pd.Series) -> pd.Series:

@@ -100,3 +100,16 @@ def test_a_frame_keeps_its_declared_categories():
     assert list(X["code"].cat.categories) == ["17", "6"]
     expected = [[1, 1, 1], [np.nan, 2.5, 0], [3, np.nan, 1]]
     np.testing.assert_array_equal(X[["count", "mixed", "up"]], expected)
+
+
+def test_a_late_cell_proves_the_decimal_mark(write):
+    rows = ["2"] * 300 + ["1,234"] * 100
+    text = "rate;label\n" + "".join(f"{cell};{at % 2}\n" for at, cell in enumerate(rows))
+    with pytest.raises(InputError, match="--decimal"):
+        load(write(text))
+    assert load(write(text + "0,5;1\n")).X["rate"].tolist()[-2:] == [1.234, 0.5]
+
+
+def test_a_bound_among_a_few_numbers_is_a_level(flows):
+    data = load(flows.assign(hops=["1", "2"] * 27 + ["3+"] * 6))
+    assert list(data.X["hops"].cat.categories) == ["1", "2", "3+"]

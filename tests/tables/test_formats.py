@@ -242,3 +242,42 @@ def test_limits(write, flows, monkeypatch):
     monkeypatch.setattr(limits, "LINE_BYTES", 2**20)
     with pytest.raises(InputError, match="line longer"):
         load(write("a" * 2**22))
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize("cell", ["['a', 'b', 'c']", '["a","b","c"]'])
+def test_lists_in_cells_do_not_hide_the_separator(write, flows, separator, cell):
+    data = load(write("A title\n" + csv(flows[:8].assign(tags=cell), sep=separator)))
+    assert data.X["tags"].tolist() == [cell] * 8
+
+
+@pytest.mark.parametrize("word", ["攻击", "удп", "ï¿½"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_other_scripts_survive_in_a_long_file(write, flows, word, encoding):
+    many = pd.concat([flows] * 60).replace("udp", word)
+    assert load(write(csv(many).encode(encoding))).X["proto"].tolist() == many["proto"].tolist()
+
+
+def test_a_mangled_byte_order_mark_is_not_part_of_a_name(write, flows):
+    assert_same(load(write("ï»¿" + csv(flows))), flows)
+
+
+def test_truncated_utf16_is_called_truncated(write, flows):
+    with pytest.raises(InputError, match="truncated"):
+        load(write(csv(flows).rsplit(",", 2)[0].encode("utf-16")[:-1]))
+
+
+def test_years_are_a_header(write, flows):
+    yearly = pd.DataFrame(dict.fromkeys((2001, 2002, 2003), flows["duration"] + 1))
+    data = load(write(yearly.assign(kind=flows["label"])))
+    assert (len(data), list(data.X)) == (60, ["2001", "2002", "2003"])
+
+
+def test_a_file_of_words_without_a_header_loses_no_row(write, flows):
+    data = load(write(csv(flows[["proto", "label"]].assign(x=["a", "b"] * 30), header=False)))
+    assert (len(data), list(data.X)) == (60, ["x0", "x2"])
+
+
+def test_zeeks_other_logs_are_passed_over(write, flows):
+    write("query,answer\na,b\n", "logs/dns.01.log")
+    assert_same(load(write(flows, "logs/conn.log").parent), flows)

@@ -146,3 +146,29 @@ def test_a_dataset_describes_itself(flows):
     assert "<b>" not in data._repr_html_()
     assert data.fingerprint() == data.take(np.ones(60, bool)).fingerprint()
     assert data.fingerprint() != data.take(np.arange(60)[::-1]).fingerprint()
+
+
+@pytest.mark.parametrize("gap", ["N/A", "null", "-"])
+@pytest.mark.parametrize("coded", [False, True])
+def test_a_missing_label_is_no_attack(write, flows, gap, coded):
+    attack = flows["label"] != "benign"
+    labels = attack.astype(int).astype(str) if coded else flows["label"]
+    data = load(write(flows.assign(label=labels.mask(flows.index < 3, gap))))
+    assert data.y.tolist() == attack[3:].tolist()
+    assert "Rows without a label dropped: 3." in data.notes
+
+
+def test_empty_labels_beside_attacks_are_not_dropped(write, flows):
+    with pytest.raises(InputError, match="If those rows are benign"):
+        load(write(flows.replace("benign", "")))
+
+
+def test_a_misspelt_benign_class_shows_in_the_notes(flows):
+    flows.loc[0, "label"] = "bengin"
+    assert "Counted as attacks: 'bengin', 'dos', 'scan'." in load(flows).notes
+
+
+@pytest.mark.filterwarnings("error")
+def test_infinity_does_not_disturb_the_search_for_a_label(flows):
+    with pytest.raises(InputError, match=r"no label column.*'proto'"):
+        load(flows.drop(columns="label").assign(rate=float("inf")))

@@ -108,3 +108,22 @@ def test_dates_of_doubtful_order_give_no_time(write):
     data = load(write(BASE.assign(date=["01/02/2024", "02/01/2024"] * 150)))
     assert data.time is None
     assert any("day or the month" in note for note in data.notes)
+
+
+@pytest.mark.parametrize("name", ["attack_flag", "malicious_count", "label_state", "alert"])
+def test_a_label_with_a_measurements_word_is_set_aside(flows, name):
+    data = load(flows.assign(**{name: (flows["label"] != "benign").astype(int)}))
+    assert data.set_aside == {name: "second label"}
+
+
+def test_a_column_that_mostly_repeats_the_labels_is_set_aside(flows):
+    guess = flows["label"].mask(flows.index == (flows["label"] == "dos").idxmax(), "benign")
+    assert load(flows.assign(type=guess)).set_aside == {"type": "second label"}
+
+
+@pytest.mark.parametrize("option", ["keep", "drop"])
+def test_keep_and_drop_leave_the_time(write, flows, option):
+    times = pd.date_range("2024-01-01", periods=60, freq="min")[::-1]
+    data = load(write(flows.assign(timestamp=times)), **{option: "timestamp"})
+    assert data.time.tolist() == times.tolist()
+    assert ("timestamp" in data.X) == (option == "keep")
