@@ -112,7 +112,9 @@ def one_seed(problem: Tuning, options: argparse.Namespace) -> list[tuple[float, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=4000)
+    parser.add_argument("--rows", type=int, default=6000)
+    # On the usual fifth of so small a sample, the best networks differ by one misjudged row.
+    parser.add_argument("--validation", type=float, default=0.5)
     parser.add_argument("--candidates", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=2)
@@ -123,13 +125,12 @@ def main() -> None:
     torch.set_num_threads(options.jobs)
 
     data = load(data_file("nsl-kdd"))
-    runs = [
-        one_seed(Tuning(data.X, data.y, size_weight=0, max_rows=options.rows, seed=seed), options)
-        for seed in range(options.seeds)
-    ]
+    scoring = {"size_weight": 0, "cv": options.validation, "max_rows": options.rows}
+    problems = (Tuning(data.X, data.y, seed=seed, **scoring) for seed in range(options.seeds))
+    runs = [one_seed(problem, options) for problem in problems]
     table = Table(
-        f"CNN search, {options.rows:,} rows of NSL-KDD, {options.candidates} candidates, "
-        f"{options.jobs} cores, median of {options.seeds} seeds"
+        f"CNN search, {options.rows:,} rows of NSL-KDD ({options.validation:.0%} to validate), "
+        f"{options.candidates} candidates, {options.jobs} cores, median of {options.seeds} seeds"
     )
     medians = np.median(runs, axis=0)
     for (name, target), (theirs, matched, ours) in zip(TARGETS.items(), medians, strict=True):
