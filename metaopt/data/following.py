@@ -19,6 +19,9 @@ from metaopt.data.names import key, listing, match
 from metaopt.data.roles import SECOND_LABEL, apparent_role, named_role
 from metaopt.data.table import Table
 
+_ANY_ATTACK = {"attack", "anomaly", "anomalous", "abnormal", "malicious", "intrusion"}
+_UNTYPED = "Attack types are not compared, since the training or the test data does not name them."
+
 
 class Pattern:
     """A `Dataset.schema`, applied to other tables."""
@@ -100,6 +103,12 @@ def assemble_test(table: Table, train: Dataset) -> Dataset:
     if train.attack_types is not None:
         spelling = {fold(name): name for name in train.attack_types.cat.categories}
         types = types.rename_categories(lambda name: spelling.get(fold(name), name))
+    typed = _types_compare(train, types[encode(names, classes) > 0])
+    if not typed and pattern.labelling.task != "binary":
+        raise InputError(
+            f"Only one of the training data and {table.name} names its attacks, so their "
+            "classes do not match. Use --task binary."
+        )
     reasons = {
         theirs: train.set_aside[ours]
         for ours, theirs in match(train.set_aside, table.columns).items()
@@ -118,11 +127,21 @@ def assemble_test(table: Table, train: Dataset) -> Dataset:
         encode(names, classes),
         classes,
         train.has_benign,
-        pd.Series(types),
+        pd.Series(types) if typed else None,
         set_aside=set_aside,
         reading={"labelling": asdict(pattern.labelling)},
     )
-    return finish(table, data)
+    return finish(table, data, () if typed else [_UNTYPED])
+
+
+def _types_compare(train: Dataset, tested: pd.Categorical) -> bool:
+    """False if one side only says `anomaly` or the like, so that every attack would seem new."""
+    if not train.has_benign or train.attack_types is None:
+        return True
+    ours, theirs = (
+        set(map(fold, side.unique())) for side in (train.attack_types[train.y > 0], tested)
+    )
+    return ours == theirs or not any(side and side <= _ANY_ATTACK for side in (ours, theirs))
 
 
 def _check_same_coding(

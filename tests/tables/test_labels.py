@@ -172,3 +172,13 @@ def test_a_misspelt_benign_class_shows_in_the_notes(flows):
 def test_infinity_does_not_disturb_the_search_for_a_label(flows):
     with pytest.raises(InputError, match=r"no label column.*'proto'"):
         load(flows.drop(columns="label").assign(rate=float("inf")))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_unnamed_attacks_are_not_new_ones(flows, order):
+    pair = [flows, flows.replace(["dos", "scan"], "anomaly")][::order]
+    train, test = load_pair(*pair)
+    assert test.y.tolist() == train.y.tolist()
+    assert test.attack_types is None
+    with pytest.raises(InputError, match="--task binary"):
+        load_pair(*pair, task="attack")
