@@ -88,7 +88,7 @@ class Tree(FoldModel):
             valid=binning.as_words(placed.valid, table),
             columns=placed.columns,
         )
-        # Calls of a few milliseconds: long enough to hide Python, short enough to share out.
+        # Calls that are long enough to hide Python's part, and short enough to share out.
         self.piece = int(np.clip(4e7 // (weight.size * fold.width), 1, 32))
         self.fresh(0).assess(np.empty((0, fold.width), bool))  # compiles before any search is timed
 

@@ -5,6 +5,7 @@ to look, so they never change which split it takes. Rows are sorted by class, an
 padded to whole words of 64 rows, so that a set of rows is a list of words with one class each.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def fill_columns(table: Table, start: int, values: np.ndarray, bins: int) -> Non
     values += 0.0  # -0.0 becomes 0.0
     keys = values.view(np.int32)
     for j, column in enumerate(keys, start):
-        np.bitwise_xor(column, HIGHEST_KEY, out=column, where=column < 0)
+        column ^= (column >> 31) & HIGHEST_KEY  # as `_flip` does
         used = _cut(np.sort(column), bins, table.lowest[j], table.highest[j])
         table.bin_count[j] = -(-used // LANES) * LANES
     _place(table, start, keys)
@@ -86,7 +87,10 @@ def _flip(bits: int) -> int:
 
 @kernel
 def _cut(ordered: np.ndarray, bins: int, lowest: np.ndarray, highest: np.ndarray) -> int:
-    """Cut sorted keys into at most `bins` ranges of even size. Returns how many."""
+    """Cut sorted keys into at most `bins` ranges. Returns how many.
+
+    They are of even size, but shrink towards both ends, where noise puts its best splits.
+    """
     ends = np.empty(len(ordered) + 1, np.int32)  # where each run of equal keys ends
     runs = ends[0] = 0
     for i in range(1, len(ordered)):
@@ -98,13 +102,18 @@ def _cut(ordered: np.ndarray, bins: int, lowest: np.ndarray, highest: np.ndarray
     heavy, left = len(ordered) // bins + 1, 0
     for run in range(runs):
         left += min(ends[run + 1] - ends[run], heavy)
+    total, spare = left, min(int(math.log2(heavy)), bins // 8)  # bins for the upper end
     used = run = 0
     while run < runs:
         lowest[used], size = ordered[ends[run]], 0
-        even = left / (bins - used) if runs - run > bins - used else 0.0
+        wanted = min(left / max(bins - spare - used, 1), max(min(total - left, left / 2), 4))
+        if runs - run <= bins - used:
+            wanted = 0.0
+        elif used == bins - 1:
+            wanted = left
         while run < runs:
             weight = min(ends[run + 1] - ends[run], heavy)
-            if size and size + weight > even:
+            if size and size + weight > wanted:
                 break
             size += weight
             run += 1

@@ -17,10 +17,18 @@ def kernel(function: Callable[..., Any]) -> Any:
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
-def entry(function: Callable[..., Any]) -> Any:
-    """A kernel that is made of steps. Like them it allocates nothing, and counts no references
-    to its arrays, which threads would otherwise contend over."""
-    return numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_BARE)(function)
+def entry(*patterns: str) -> Callable[[Callable[..., Any]], Any]:
+    """A kernel made of steps from the files that match `patterns`.
+
+    Like its steps it allocates nothing and counts no references to its arrays, which threads
+    would otherwise contend over.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        function.__qualname__ += f"_{sources(*patterns):08x}"
+        return numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_BARE)(function)
+
+    return decorate
 
 
 def step(function: Callable[..., Any], inline: bool = False) -> Any:
@@ -42,8 +50,8 @@ def pasted(function: Callable[..., Any]) -> Any:
 def sources(*patterns: str) -> int:
     """A checksum of files of this folder.
 
-    Numba's cache watches only a kernel's own file. Given as the default of an unused argument,
-    this makes it watch the files of the kernel's steps too.
+    Numba's cache watches only a kernel's own file. Added to the kernel's name, this makes it
+    watch the files of the kernel's steps too.
     """
     paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
     return zlib.crc32(b"".join(path.read_bytes() for path in paths))

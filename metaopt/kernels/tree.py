@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from metaopt.kernels.binning import Table
-from metaopt.kernels.compiling import entry, inlined, pasted, sources
+from metaopt.kernels.compiling import entry, inlined, pasted
 from metaopt.kernels.lanes import WORD, bytes_below, bytes_equal, count_bits, lowest_bit
 from metaopt.kernels.tree_base import Growth, Node, census, credit, part_totals, vote
 from metaopt.kernels.tree_histograms import add_rows, fill_histogram, subtract
@@ -29,8 +29,6 @@ from metaopt.kernels.tree_subtrees import (
     recall_or_begin,
     start_tree,
 )
-
-_STEPS = sources("binning.py", "lanes.py", "tree_*.py")
 
 
 class Samples(NamedTuple):
@@ -101,7 +99,7 @@ def new_space(table: Table, samples: Samples, small: int, memory: int) -> Space:
     )
 
 
-@entry
+@entry("binning.py", "lanes.py", "tree_*.py")
 def score_masks(
     table: Table,
     samples: Samples,
@@ -109,7 +107,6 @@ def score_masks(
     masks: np.ndarray,
     confusions: np.ndarray,
     worth: np.ndarray,
-    _steps: int = _STEPS,
 ) -> None:
     """Add to `confusions[i]` and `worth[i]` what the trees on the columns of `masks[i]` give."""
     width = masks.shape[1]
@@ -141,7 +138,7 @@ def score_masks(
 
 @pasted
 def _grow(table: Table, tree: Growth, space: Space, totals: np.ndarray) -> None:
-    levels, small, level = space.levels, len(space.small.weight), np.int64(0)
+    levels, level = space.levels, np.int64(0)
     for word in range(len(table.label)):
         levels.words[0, word], levels.bits[0, word] = word, tree.train[word] | tree.valid[word]
     levels.count[0], levels.tested[0] = len(table.label), True

@@ -57,7 +57,7 @@ def add_rows(
     """Add a node's training rows to a histogram, or with a `sign` of -1 take them from it."""
     for i in range(len(node.words)):
         word, ahead = node.words[i], min(i + _AHEAD, len(node.words) - 1)
-        prefetch(table.bins, (node.words[ahead] * WORD + lowest_bit(node.bits[ahead]), 0))
+        _fetch(table, tree, node.words[ahead], node.bits[ahead])
         label, rest = np.uint32(table.label[word]), node.bits[i] & tree.train[word]
         if not tree.repeats and count_bits(rest) >= _CROWDED:
             for j in range(len(features)):
@@ -70,6 +70,17 @@ def add_rows(
             for j in range(len(features)):
                 histogram[features[j], label, table.bins[row, tree.columns[features[j]]]] += weight
             rest &= rest - 1
+
+
+@inlined
+def _fetch(table: Table, tree: Growth, word: int, bits: int) -> None:
+    """Ask early for the bins of a word's first training rows."""
+    rest = bits & tree.train[word]
+    for _ in range(_AHEAD):
+        row = np.uint64(word * WORD + lowest_bit(rest) % WORD)
+        prefetch(table.bins, (row, tree.columns[0]))
+        prefetch(table.bins, (row, tree.columns[-1]))
+        rest &= rest - 1
 
 
 @inlined

@@ -29,10 +29,10 @@ from metaopt.kernels.lanes import (
 )
 from metaopt.kernels.tree_base import Growth, Node, census, gini_gain
 from metaopt.kernels.tree_memory import Memory, keep_bound, recall_bound
+from metaopt.kernels.tree_sorting import sort_entries
 
 # Ceilings are worked out in float32, and raised by more than its rounding can take away.
 _SLACK, _MARGIN = 2.0**-21, 1.0001
-_GAPS = (40412, 17961, 7983, 3548, 1577, 701, 301, 132, 57, 23, 10, 4, 1)
 
 
 class Split(NamedTuple):
@@ -50,6 +50,8 @@ class Large(NamedTuple):
     bound: np.ndarray  # (feature,): a gain that it cannot beat, infinite if none is known
     sizes: np.ndarray  # (2, bin): the rows in each bin, and up to its end
     entries: np.ndarray  # the rows of an opened bin, each as key, label and weight in one number
+    spare: np.ndarray  # as many again, for sorting
+    starts: np.ndarray  # (256,), for sorting
     running: np.ndarray  # (class,): the totals on the left of the split being tried
     left: np.ndarray  # (class,): and of the best
 
@@ -61,6 +63,8 @@ def large_space(rows: int, width: int, classes: int, bins: int) -> Large:
         bound=np.empty(width),
         sizes=np.empty((2, bins), np.int32),
         entries=np.empty(rows, np.int64),
+        spare=np.empty(rows, np.int64),
+        starts=np.empty(256, np.uint32),
         running=np.empty(classes, np.int64),
         left=np.empty(classes, np.int64),
     )
@@ -195,7 +199,7 @@ def _try_bin(
     s.entries[0] = np.int64(table.highest[column, at]) << 32  # of no weight: the bin's end alone
     if mixed:
         count = _open(table, tree, node, s, column, at)
-        _sort(s.entries[:count])
+        sort_entries(s.entries[:count], s.spare, s.starts)
     for i in range(count):
         key, label, weight = s.entries[i] >> 32, (s.entries[i] >> 8) & 0xFFFFFF, s.entries[i] & 0xFF
         s.running[label] += weight
@@ -234,15 +238,3 @@ def _open(table: Table, tree: Growth, node: Node, s: Large, column: int, at: int
         key, label = np.int64(table.keys[row, column]), np.int64(table.label[row // WORD])
         s.entries[i] = key << 32 | label << 8 | tree.weight[row]
     return np.int64(count)
-
-
-@inlined
-def _sort(entries: np.ndarray) -> None:
-    """Shell's sort, which needs no memory."""
-    for gap in _GAPS:
-        for i in range(gap, len(entries)):
-            entry, j = entries[i], i
-            while j >= gap and entries[j - gap] > entry:
-                entries[j] = entries[j - gap]
-                j -= gap
-            entries[j] = entry
