@@ -1,6 +1,7 @@
 """Which columns say who and when rather than what, and which give the label away."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -62,9 +63,15 @@ def named_role(name: str, known: Description) -> str | None:
     for reason, names in known.set_aside.items():
         if plain in map(key, names):
             return reason
+    return _usual_role(plain)
+
+
+@lru_cache(2**17)
+def _usual_role(plain: str) -> str | None:
     return next((why for why, pattern in _BY_NAME.items() if pattern.fullmatch(plain)), None)
 
 
+@lru_cache(2**17)
 def is_measurement(name: str) -> bool:
     """Whether the name is that of a quantity, which no pattern in its values makes less so."""
     return any(map(_MEASUREMENT.fullmatch, words(name)))

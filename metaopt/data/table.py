@@ -129,6 +129,9 @@ class Table:
 
     def frame(self, columns: Mapping[str, object]) -> pd.DataFrame:
         copy = len(columns) > 100 and self.length * len(columns) < _COPIED_CELLS
+        if copy and all(getattr(each, "dtype", None) == np.float64 for each in columns.values()):
+            # pandas would check the columns one by one.
+            return pd.DataFrame(np.array([*columns.values()]).T, columns=list(columns), copy=False)
         return pd.DataFrame(dict(columns), index=pd.RangeIndex(self.length), copy=copy)
 
     def notes(self) -> list[str]:

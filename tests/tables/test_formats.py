@@ -281,3 +281,8 @@ def test_a_file_of_words_without_a_header_loses_no_row(write, flows):
 def test_zeeks_other_logs_are_passed_over(write, flows):
     write("query,answer\na,b\n", "logs/dns.01.log")
     assert_same(load(write(flows, "logs/conn.log").parent), flows)
+
+
+def test_a_wide_table_keeps_its_values(flows):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 120))).add_prefix("f")
+    pd.testing.assert_frame_equal(load(wide.assign(label=flows["label"])).X, wide, check_exact=True)
