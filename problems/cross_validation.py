@@ -103,7 +103,10 @@ class CrossValidation:
         def score_piece(fold: int, rows: np.ndarray) -> None:
             model, sources = built[fold]
             idle = self._idle[fold]
-            model = idle.pop() if idle else model.fresh(self.models.memory)
+            try:
+                model = idle.pop()
+            except IndexError:
+                model = model.fresh(self.models.memory)
             try:
                 chosen = np.ascontiguousarray(masks[rows][:, sources])
                 confusions[rows, fold], worth = model.assess(chosen)

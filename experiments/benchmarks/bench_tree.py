@@ -97,6 +97,8 @@ def measure(name):
     _, their_time = bench.theirs(trace[step // 2 :: step], DecisionTreeClassifier(random_state=0))
     work = f"tree, a GA's {TRACE:,} masks (peer: every {step}th)"
     table.speedup(work, bench.ours(trace)[1], their_time, 50)
+    cramped = bench.ours(trace, memory=2**23)[1]
+    table.speedup("the same, remembering 8 MiB instead of 256", cramped, their_time)
 
     forest = RandomForestClassifier(30, max_features=None, random_state=0)
     _, our_time = bench.ours(half[:3], model="forest", cv=bench.folds[:1], duplicates="keep")

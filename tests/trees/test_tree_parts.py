@@ -1,0 +1,92 @@
+import logging
+
+import numba
+import numpy as np
+import pytest
+
+from metaopt.kernels import binning, compiling, lanes
+from metaopt.kernels.clustering import cluster
+from metaopt.kernels.lanes import bytes_below, convert, first, largest, load, running_sum, store
+from metaopt.kernels.tree_sorting import sort_entries
+
+
+def filled_table(values, bins):
+    labels = np.repeat([0, 1], values.shape[1] // 2)
+    table, places = binning.empty_table(labels, len(values))
+    assert (places == np.arange(len(labels))).all()
+    binning.fill_columns(table, 0, values.astype(np.float32), bins)
+    return table
+
+
+@pytest.fixture(scope="module")
+def values():
+    normal = np.random.default_rng(0).normal(size=(3, 2560)).astype(np.float32)
+    return np.array([normal[0], np.round(3 * normal[1]), np.maximum(normal[2], 1)])
+
+
+@pytest.mark.parametrize("bins", [32, 256])
+def test_keys_sort_as_the_values_and_lie_in_their_bins(values, bins):
+    table = filled_table(values, bins)
+    for j, column in enumerate(values):
+        keys, at = table.keys[:, j], table.bins[:, j]
+        ranks = [np.unique(each, return_inverse=True)[1] for each in (keys, column)]
+        assert (ranks[0] == ranks[1]).all()
+        assert ((table.lowest[j, at] <= keys) & (keys <= table.highest[j, at])).all()
+        assert at.max() < table.bin_count[j] <= bins
+    assert len(np.unique(table.bins[:, 1])) == len(np.unique(values[1]))
+    assert np.bincount(table.bins[:, 0]).max() < 2 * 2560 / bins
+
+
+def test_clustering_moves_whole_rows_within_their_class(values):
+    table = filled_table(values, 256)
+    keys, bins = table.keys.copy(), table.bins.copy()
+    places = cluster(table)
+    assert (table.keys[places] == keys).all()
+    assert (table.bins[places] == bins).all()
+    assert (table.bins_by_column == table.bins.T).all()
+    assert sorted(places[:1280]) == list(range(1280)) != places[:1280].tolist()
+
+
+def test_entries_sort_by_key():
+    sort = numba.njit(lambda *arrays: sort_entries(*arrays))
+    rng = np.random.default_rng(0)
+    for count, span in (0, 9), (20, 9), (500, 100), (500, 2**31):
+        entries = rng.integers(-span, span, count) << 32 | rng.integers(2**32, size=count)
+        before = entries.copy()
+        sort(entries, np.empty_like(entries), np.empty(256, np.uint32))
+        assert (np.diff(entries >> 32) >= 0).all()
+        assert sorted(entries) == sorted(before)
+
+
+def test_lanes_agree_with_numpy():
+    @numba.njit
+    def use(numbers, sums, octets):
+        total = running_sum(load(numbers, (0,)), lanes.spread(np.int32(0)))
+        store(sums, (0,), total)
+        store(sums, (8,), running_sum(load(numbers, (8,)), total))
+        floats = convert(load(numbers, (3,)), np.float64) / 2
+        return largest(floats), first(floats == largest(floats)), bytes_below(octets, (0,), 200)
+
+    rng = np.random.default_rng(0)
+    numbers, sums = rng.integers(-99, 99, 16, np.int32), np.empty(16, np.int32)
+    octets = rng.integers(0, 256, 64, np.uint8)
+    below = np.packbits(octets < 200, bitorder="little").view(np.int64)[0]
+    part = numbers[3:11]
+    assert use(numbers, sums, octets) == (part.max() / 2, part.argmax(), below)
+    assert (sums == numbers.cumsum()).all()
+
+
+def test_compiling_is_announced_once(caplog):
+    def halve(number):
+        return number / 2
+
+    halve.__module__ = compiling.__name__
+    notice = compiling._CompileNotice()
+    listening = numba.core.event.install_listener("numba:compile", notice)
+    with caplog.at_level(logging.INFO, "metaopt"), listening:
+        compiled = numba.njit(halve)
+        compiled(1)
+        assert "Compiling" in caplog.text
+        caplog.clear()
+        compiled(1.0)
+    assert not caplog.text
