@@ -1,6 +1,7 @@
 """The whole jobs: compare methods, select features, tune a detector, run a study file."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -23,6 +24,8 @@ from metaopt.study.results import Study
 from metaopt.study.runner import Runner, load_cases
 from metaopt.study.store import FILE_NAME, Store, StoreError
 from metaopt.study.study_file import PATH_KEYS, read_study, write_study
+
+log = logging.getLogger("metaopt")
 
 _OF_THE_RUN = ("out", "jobs", "scheduler", "progress")
 
@@ -95,12 +98,14 @@ def run(
         try:
             with display:
                 result = runner.run()
+            _publish(store, result, config)
         except KeyboardInterrupt:
             executor.close()
-            with contextlib.suppress(StoreError):
-                _publish(store, read_store(store), config)
+            if store.path:
+                log.info("Writing the report of what is done. Ctrl-C again skips it.")
+                with contextlib.suppress(StoreError):
+                    _publish(store, read_store(store), config)
             raise
-        _publish(store, result, config)
     return result.only(runner.keys)
 
 

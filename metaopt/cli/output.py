@@ -50,7 +50,8 @@ def show_plan(plan: "pd.DataFrame", as_json: bool) -> None:
         return show_json({"plan": plan.to_dict("records"), "seconds": seconds})
     plan = plan.assign(seconds=plan["seconds"].round().astype(int))
     show_table(list(plan.columns), plan.fillna("").to_numpy().tolist(), text_columns=4)
-    say(f"About {timedelta(seconds=round(seconds))} at most, besides the filters' own ranking.")
+    duration = timedelta(seconds=round(seconds))
+    say(f"About {duration} at most, besides the filters' own ranking and the report.")
 
 
 def show_saved(folder: str | Path | None) -> None:

@@ -50,7 +50,7 @@ def _as_json(study: Study) -> dict[str, Any]:
         for row in rows
     ]
     if study.settings.get("command") in ("select", "tune"):
-        return runs[0] | {"data": study.datasets[runs[0]["dataset"]]}
+        return runs[0] | {"data": study.datasets[rows[0]["dataset"]]}
     return {"runs": runs, "data": study.datasets, "verdicts": report.verdicts(study)}
 
 

@@ -11,7 +11,7 @@ from metaopt.core import Evaluation, Problem, Result, Workers
 
 
 class Searcher(Protocol):
-    def __call__(self, solver: Any, problem: Problem | None = None, *, reserve: int = 0) -> Result:
+    def __call__(self, solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
         """Run a solver on the task's problem, or another, under the study's seed and limits.
 
         `reserve` keeps that many evaluations of the budget back. A method searches once.

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from metaopt.core import InputError, Result, Run, Solver, Steps, minimize
 from metaopt.methods.base import Method, Outcome, Task, outcome_of_mask, outcome_of_search
+from metaopt.operators import prefix_points
 
 # Up to this many prefixes are all tried. A longer ranking is sampled, then refined.
 _PREFIXES = 100
@@ -80,19 +81,9 @@ class Prefixes(Solver):
             yield prefix_points(order, np.arange(1, longest + 1), dim)
             return
         sizes = np.unique(np.geomspace(1, longest, count).round().astype(int))
-        at = (yield prefix_points(order, sizes, dim)).argmin()
+        at = int((yield prefix_points(order, sizes, dim)).argmin())
         near = np.linspace(sizes[max(at - 1, 0)], sizes[min(at + 1, len(sizes) - 1)], 20)
         yield prefix_points(order, np.setdiff1d(near.astype(int), sizes), dim)
-
-
-def prefix_points(order: np.ndarray, sizes: Any, dim: int) -> np.ndarray:
-    """A point for each prefix. Coordinates fall along the order, so that repair follows it too."""
-    falling = np.zeros(dim)
-    falling[order] = np.linspace(0.49, 0.01, len(order))
-    points = np.tile(falling, (len(sizes), 1))
-    for point, size in zip(points, sizes, strict=True):
-        point[order[:size]] += 0.5
-    return points
 
 
 def rank_bits(task: Task, selector: Any) -> tuple[np.ndarray, Any]:

@@ -69,7 +69,7 @@ class Arena:
                 journal=journal,
             )
 
-        train = self.split and self.split.train
+        train = self.split.train if self.split else None
         X, y = (pd.DataFrame(), np.empty(0)) if train is None else (train.X, train.y)
         task = Task(problem, search, seed, self.config.budget, workers, X, y, self._scoring)
         outcome = method.run(task)

@@ -3,11 +3,14 @@
 import contextlib
 import logging
 import threading
+import warnings
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from sklearn.exceptions import FitFailedWarning
 
 from metaopt.core import InputError, Problem, Search, SearchFailed, SolverError, unknown
 from metaopt.methods.base import outcome_of_search
@@ -86,8 +89,11 @@ class Runner:
     def run(self) -> Study:
         """The whole study. On Ctrl-C the best so far is stored before the interrupt goes on."""
         try:
-            for case in self.cases:
-                self._run_case(case)
+            # Threads undo each other's warning filters, so those that methods set are set here too.
+            with warnings.catch_warnings(action="ignore", category=FitFailedWarning):
+                warnings.filterwarnings("ignore", "FastICA did not converge")
+                for case in self.cases:
+                    self._run_case(case)
         except KeyboardInterrupt:
             self._keep_best_so_far()
             raise

@@ -205,3 +205,17 @@ def test_only_the_studys_own_fitness_is_kept_as_a_best_so_far(table, method, kep
             Runner(config, load_cases(config), store, Held(1), interrupt).run()
         released.set()
         assert [each["status"] for each in store.outcomes().values()] == ["interrupted"] * kept
+
+
+def test_ctrl_c_while_the_report_is_drawn_still_leaves_one(table, tmp_path, monkeypatch):
+    drawn = []
+
+    def write_report(study, *_, **__):
+        drawn.append(len(study.runs))
+        if len(drawn) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(metaopt.report, "write_report", write_report)
+    with pytest.raises(KeyboardInterrupt):
+        metaopt.compare(table, ["ga"], runs=1, budget=5, out=tmp_path)
+    assert drawn == [3, 3]
