@@ -45,6 +45,8 @@ def test_equals_scikit_learn_at_depth_three(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(6000, 6)).astype(np.float32)
     y = ((X[:, 0] > -0.3) & (X[:, 2] > -0.6) & (X[:, 3] < 1)).astype(int)
+    # Labels that three greedy splits explain in full.
+    y = DecisionTreeClassifier(max_depth=3, random_state=0).fit(X[:1500], y[:1500]).predict(X)
     theirs = DecisionTreeClassifier(random_state=0).fit(X[:1500], y[:1500])
     assert theirs.get_depth() == 3
     # Labelled by scikit-learn's tree, so that any row on another side of a threshold shows.
