@@ -52,7 +52,7 @@ def select(data: Any, method: Any = DEFAULT_METHOD, **settings: Any) -> Study:
     `study.recommended()` is the chosen run. The settings are those of `compare`, and
     `reduced`, a CSV file to write with only the chosen columns.
     """
-    defaults = {"runs": 1, "baselines": False, "refits": 3}
+    defaults = {"runs": 1, "baselines": False, "refits": 3, "final_pick": True}
     if "detectors" not in settings and settings.get("detector") is None:
         settings["detector"] = "lightgbm"
     return _run_command("select", data, defaults | settings | {"methods": [method, "all-features"]})

@@ -164,6 +164,8 @@ def centre_bias(
     """
     import pandas as pd
 
+    from metaopt.study.centring import bias_table
+
     if not isinstance(runs, int) or runs < 1:
         raise InputError(f"The runs must be a whole number of at least 1, not {runs!r}.")
     centred, shifted = (
@@ -181,12 +183,9 @@ def centre_bias(
 
     chosen = split_list(solvers) if isinstance(solvers, str) else solvers
     rows = [(str(each), median(each, centred), median(each, shifted)) for each in chosen]
-    table = pd.DataFrame(rows, columns=["solver", "centred", "shifted"]).set_index("solver")
-    # Below this, two results differ only in how finely floats are spaced around the optimum.
-    solved = table.clip(lower=1e-20)
-    table["ratio"] = solved["shifted"] / solved["centred"]
-    table["biased"] = table["ratio"] > 100
-    return table
+    return bias_table(
+        pd.DataFrame(rows, columns=["solver", "centred", "shifted"]).set_index("solver")
+    )
 
 
 def _takes(solver: str, problem: Problem) -> bool:

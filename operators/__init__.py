@@ -20,6 +20,7 @@ from metaopt.operators.mutation import (
     repair,
     reset,
 )
+from metaopt.operators.prefixes import prefix_points
 from metaopt.operators.selection import (
     fittest,
     partners,
@@ -57,6 +58,7 @@ __all__ = [
     "mutate",
     "partners",
     "perturb",
+    "prefix_points",
     "repair",
     "replace",
     "reset",

@@ -17,6 +17,7 @@ from metaopt.data.repeats import row_hashes
 from metaopt.problems.constraints import Bits, Costs, Groups
 from metaopt.problems.cross_validation import CrossValidation, Models
 from metaopt.problems.metrics import false_alarms, missed, resolve_metric
+from metaopt.problems.rankings import filter_orders
 
 OBJECTIVES = ("error", "missed", "false_alarms", "size")
 
@@ -157,6 +158,13 @@ class FeatureSelection(Problem):
         """The names of the columns that a mask chooses."""
         chosen = self._checked(mask)[0, self.bit_of_column]
         return [self.feature_names[j] for j in np.flatnonzero(chosen)]
+
+    def share(self, masks: Any) -> np.ndarray:
+        """Each mask's size in the fitness: its share of the columns, or of their cost."""
+        return self._bits.share(self._checked(masks))
+
+    def rankings(self) -> list[np.ndarray]:
+        return filter_orders(self.X, self.y, self.bit_of_column, self.seed)
 
     def fresh(self) -> Self:
         """A copy that shares the prepared rows, and remembers no other search's work."""

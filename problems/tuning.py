@@ -17,6 +17,7 @@ from metaopt.detectors.svm import SVM
 from metaopt.problems.constraints import Bits
 from metaopt.problems.feature_selection import FeatureSelection
 from metaopt.problems.metrics import resolve_metric
+from metaopt.problems.rankings import filter_orders
 from metaopt.problems.tuning_fitness import FITNESSES, check_fitness
 from metaopt.problems.tuning_folds import Trial, TuningFold, epoch_ladder, sample_splits
 from metaopt.problems.tuning_spaces import built_in_space, useful_poolings
@@ -160,6 +161,11 @@ class Tuning(Problem):
     def untuned(self) -> Evaluation:
         """The detector's defaults on all columns, under the same fitness."""
         return self._attempt({})
+
+    def rankings(self) -> list[np.ndarray]:
+        if not self.with_features:
+            return []
+        return filter_orders(self.X, self.y, self._bits.of_column, self.seed)
 
     def identity(self) -> str:
         return self._identity

@@ -85,7 +85,7 @@ def peers_python() -> Path:
     wanted, installed = HERE / "peers.txt", PEERS / "peers.txt"
     if not installed.exists() or installed.read_bytes() != wanted.read_bytes():
         print(f"Installing the peers into {PEERS}", file=sys.stderr)
-        venv.create(PEERS, with_pip=True)
+        venv.create(PEERS, with_pip=True, symlinks=os.name != "nt")
         subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", wanted], check=True)
         installed.write_bytes(wanted.read_bytes())
     return python

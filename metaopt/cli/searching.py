@@ -36,6 +36,9 @@ _COMPARE = {
     "centre_bias": option(bool, "Run a test function again, centred.", "--centre-bias"),
 }
 _SELECT = {
+    "final_pick": option(
+        bool, "Score the finalists again on fresh folds (on).", "--final-pick/--no-final-pick"
+    ),
     "detector": names("The detector to report with and save (lightgbm).", "NAME"),
     "refits": option(int, "Refits with other seeds, to show the spread (3)."),
 }

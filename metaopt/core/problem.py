@@ -83,6 +83,10 @@ class Problem:
         """Train one more stage, from `state` (None at first). The state must pickle."""
         raise NotImplementedError("A problem overrides assess_one, assess or advance.")
 
+    def rankings(self) -> list[np.ndarray]:
+        """Orders of the bits of the space's first mask, best first, that took no evaluation."""
+        return []
+
     def fresh(self) -> "Problem":
         """The same problem with nothing remembered, so that a search is timed fairly."""
         return self

@@ -72,6 +72,7 @@ class Search:
             iterations,
             len(self.objectives),
             np.reshape(starts, (len(starts), self.space.dim)),
+            rankings=getattr(problem, "rankings", list),
             scored=self.scored,
         )
         self._journal = journal

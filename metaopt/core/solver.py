@@ -1,7 +1,7 @@
 """The solver interface, and what a solver may know about its run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -30,6 +30,8 @@ class Run:
         The width of the fitness that a multi-objective solver is sent.
     starts : array (m, dim)
         The user's starting points, which `sample` includes.
+    rankings : callable
+        Gives orders of the first mask's bits, best first, by the problem's filters; often none.
     evaluations, iteration : int
         Candidates scored so far, and the current iteration; the first batch is iteration 0.
     """
@@ -43,6 +45,7 @@ class Run:
     evaluations: int = 0
     iteration: int = 0
     marks_iterations: bool = False
+    rankings: Callable[[], list[np.ndarray]] = field(default=list, repr=False)
     scored: Mapping[bytes, Evaluation] = field(default_factory=dict, repr=False)
 
     @property

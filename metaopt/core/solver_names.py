@@ -5,6 +5,7 @@ from metaopt.core.registry import Registry
 SOLVERS = Registry(
     "solver",
     {
+        "auto": "metaopt.solvers.auto:Auto",
         "ga": "metaopt.solvers.ga:GA",
         "ics-fso": "metaopt.solvers.ics_fso:ICSFSO",
         "hhfa": "metaopt.solvers.hhfa:HHFA",

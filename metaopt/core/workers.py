@@ -48,12 +48,13 @@ class Workers:
             return self.map(lambda each: bound(*each), arguments)
         if problem is not self._resident:
             self._start_processes(problem)
-        futures = [self._processes.submit(_call_resident, method, each) for each in arguments]
-        return [future.result() for future in futures]
+        # One call in flight for each process: a queue of them would outlive Ctrl-C.
+        submit = self._processes.submit
+        return self.map(lambda each: submit(_call_resident, method, each).result(), arguments)
 
     def close(self) -> None:
         if self._threads:
-            self._threads.shutdown(cancel_futures=True)
+            self._threads.shutdown(wait=False, cancel_futures=True)
         if self._processes:
             self._processes.shutdown(kill_workers=True)
         self._threads = self._processes = self._resident = None

@@ -3,6 +3,6 @@
 from metaopt.methods.base import Method, Outcome, Task
 from metaopt.methods.names import METHODS, make_method, name_methods
 
-DEFAULT_METHOD = "ga"
+DEFAULT_METHOD = "auto"
 
 __all__ = ["DEFAULT_METHOD", "METHODS", "Method", "Outcome", "Task", "make_method", "name_methods"]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import pandas as pd
 
-from metaopt.core import Evaluation, Problem, Result, Workers
+from metaopt.core import Evaluation, Problem, Record, Result, Workers
 
 
 class Searcher(Protocol):
@@ -102,12 +102,15 @@ def outcome_of_mask(task: Task, mask: np.ndarray, **fields: Any) -> Outcome:
     return outcome_of(task.problem, masks[0], evaluation, **fields)
 
 
-def outcome_of_search(problem: Any, result: Result, *, curve: bool = True) -> Outcome:
-    """The outcome of a search's best candidate."""
+def outcome_of_search(
+    problem: Any, result: Result, *, curve: bool = True, chosen: Record | None = None
+) -> Outcome:
+    """The outcome of a search's best candidate, or of another that was `chosen`."""
+    chosen = chosen or result.ranked[0]
     return outcome_of(
         problem,
-        result.best,
-        result.ranked[0].evaluation,
+        result.candidates([chosen])[0],
+        chosen.evaluation,
         evaluations=result.evaluations,
         distinct=result.distinct,
         stopped_by=result.stopped_by,

@@ -7,7 +7,8 @@ import numpy as np
 from metaopt.core import Run, Solver, Steps, unknown
 from metaopt.filters.foica import ENTROPIES, FoicaOrder
 from metaopt.methods.base import Method, Outcome, Task, outcome_of_search
-from metaopt.methods.sizing import prefix_points, rank_bits
+from metaopt.methods.sizing import rank_bits
+from metaopt.operators import prefix_points
 
 
 @dataclass(frozen=True)

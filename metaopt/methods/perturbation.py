@@ -8,7 +8,8 @@ import numpy as np
 from metaopt.core import InputError, Solver, make_solver
 from metaopt.filters import HpTTTree, XavNDRelief
 from metaopt.methods.base import Method, Outcome, Task, outcome_of_mask
-from metaopt.methods.sizing import prefix_points, rank_bits, to_bits
+from metaopt.methods.sizing import rank_bits, to_bits
+from metaopt.operators import prefix_points
 
 
 @dataclass(frozen=True)

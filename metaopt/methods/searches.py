@@ -1,34 +1,46 @@
 """Methods that are a solver's search."""
 
 import hashlib
-import inspect
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
-from metaopt.core import Evaluation, InputError, Mask, Problem, Result, Solver, Space, Workers
+from metaopt.core import Evaluation, InputError, Mask, Problem, Solver, Space, Workers
 from metaopt.methods.base import Method, Outcome, Task, describe, outcome_of_search
+from metaopt.methods.final_pick import final_pick, finalists
 from metaopt.methods.sizing import rank_bits
 
 
 @dataclass(frozen=True)
 class SolverSearch(Method):
-    """A solver on the task's problem."""
+    """A solver on the task's problem. With `final_pick`, its finalists are scored again."""
 
     needs: ClassVar[str | None] = None
 
     solver: Solver
+    final_pick: bool = field(default=False, kw_only=True)
 
     def run(self, task: Task) -> Outcome:
-        return self._outcome(task.problem, task.search(self.solver))
+        return self._search(task, task.problem)
 
     def identity(self) -> str:
         return f"{self!r} {_source_digest(self.solver)}"
 
-    def _outcome(self, problem: Any, result: Result) -> Outcome:
-        outcome = outcome_of_search(problem, result)
+    def _search(self, task: Task, problem: Any) -> Outcome:
+        result = task.search(self.solver, problem)
+        if self.final_pick and hasattr(problem, "refolded") and len(result.ranked) > 1:
+            picked = final_pick(problem, result, task.workers)
+            outcome = outcome_of_search(problem, result, chosen=picked)
+            outcome.notes.append(
+                f"Of the search's {len(finalists(result))} finalists, scored again on fresh folds "
+                "outside the budget, this is the smallest within one standard error of the best. "
+                f"The best fitness of the search was {result.fitness:.4g}."
+            )
+        else:
+            outcome = outcome_of_search(problem, result)
         if self.solver.multi_objective and len(result.objectives) > 1:
             outcome.front = [
                 {
@@ -53,7 +65,7 @@ class FilteredSearch(SolverSearch):
         order, fitted = rank_bits(task, self.filter)
         k = getattr(self.filter, "k", None) or (task.problem.space.dim + 1) // 2
         narrowed = Narrowed(task.problem, order[:k])
-        outcome = self._outcome(narrowed, task.search(self.solver, narrowed))
+        outcome = self._search(task, narrowed)
         outcome.notes += getattr(fitted, "notes_", [])
         return outcome
 
@@ -72,7 +84,7 @@ class Narrowed(Problem):
             )
         required = np.searchsorted(self.bits, mask.required).tolist()
         self.space = Space(Mask(len(self.bits), required, least=mask.least, most=mask.most))
-        self.objectives = whole.objectives
+        self.objectives, self.seed = whole.objectives, whole.seed
         self.starts = [start[self.bits] for start in whole.starts]
 
     def assess(self, candidates: Any, workers: Workers) -> list[Evaluation]:
@@ -80,6 +92,19 @@ class Narrowed(Problem):
             each if each.hints is None else each._replace(hints=each.hints[self.bits])
             for each in self.whole.assess(self._widen(candidates), workers)
         ]
+
+    def rankings(self) -> list[np.ndarray]:
+        orders = (order[np.isin(order, self.bits)] for order in self.whole.rankings())
+        return [np.searchsorted(self.bits, order) for order in orders]
+
+    def refolded(self, seed: int) -> "Narrowed":
+        return Narrowed(self.whole.refolded(seed), self.bits)
+
+    def fold_fitness(self, masks: np.ndarray, workers: Workers) -> np.ndarray:
+        return self.whole.fold_fitness(self._widen(masks), workers)
+
+    def share(self, masks: np.ndarray) -> np.ndarray:
+        return self.whole.share(self._widen(masks))
 
     def columns(self, mask: np.ndarray) -> list[str]:
         return self.whole.columns(self._widen(mask))
@@ -95,7 +120,13 @@ class Narrowed(Problem):
 
 def _source_digest(solver: Solver) -> str:
     """Changes when a user's solver file does. Replay checks the built-in ones."""
-    if type(solver).__module__.startswith("metaopt."):
+    module = type(solver).__module__
+    file = (
+        None
+        if module.startswith("metaopt.")
+        else getattr(sys.modules.get(module), "__file__", None)
+    )
+    # A script holds more than its solver, such as the number of runs, which may change.
+    if module == "__main__" or not file or not Path(file).is_file():
         return ""
-    path = Path(inspect.getfile(solver.search))
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.is_file() else ""
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16]

@@ -2,6 +2,7 @@
 
 import time
 from datetime import timedelta
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
@@ -17,7 +18,9 @@ class ProgressDisplay:
     def __init__(self, enabled: bool = True) -> None:
         console = Console(stderr=True)
         self._enabled = enabled
-        self._live = enabled and (console.is_interactive or console.is_jupyter)
+        # In a notebook, rich draws its bar with ipywidgets.
+        can_draw = find_spec("ipywidgets") if console.is_jupyter else console.is_interactive
+        self._live = enabled and bool(can_draw)
         self._bar = Progress(
             BarColumn(),
             TaskProgressColumn(),

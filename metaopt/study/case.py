@@ -1,6 +1,7 @@
 """One data set of a study: its rows, its splits, and the methods and detectors to run on it."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,6 +13,7 @@ from metaopt.core.registry import configure
 from metaopt.data import Dataset, Split
 from metaopt.data.audit import audit
 from metaopt.methods import Method, make_method, name_methods
+from metaopt.methods.searches import SolverSearch
 from metaopt.problems.benchmarks import BENCHMARKS, benchmark_problem
 from metaopt.study.arena import Arena
 from metaopt.study.config import DataConfig, Settings
@@ -19,7 +21,7 @@ from metaopt.study.costs import read_costs
 from metaopt.study.plain import plain
 from metaopt.study.refitting import name_detectors
 
-SOLVERS = ("ga", "ics-fso", "hhfa", "ipso", "random")
+SOLVERS = ("auto", "ga", "ics-fso", "hhfa", "ipso", "random")
 FILTERS = ("rank-fusion", "vote-fusion", "all-features")
 TUNING_BUDGET = 50
 _ONLY_FOR = {
@@ -155,6 +157,8 @@ class Case:
         for label, method in methods.items():
             if method.needs not in (None, self.kind):
                 raise InputError(f"{label} {_ONLY_FOR[method.needs or '']}")
+            if self.config.final_pick and isinstance(method, SolverSearch):
+                methods[label] = replace(method, final_pick=True)
         return methods
 
 

@@ -70,6 +70,7 @@ class Settings(BaseModel):
     # Methods and their limits
     methods: dict[str, Any] | Names = []
     baselines: bool = True
+    final_pick: bool = False
     budget: Count | None = None
     iterations: Count | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None

@@ -108,8 +108,8 @@ def test_it_beats_random_search_on_planted_features(name, random_on):
 
 @pytest.mark.parametrize("name", sorted(set(GENERAL) & set(CHECKED) - {"random", "ics-fso"}))
 def test_it_beats_random_search_on_the_shifted_sphere(name, random_on):
-    one_at_a_time = name in ("annealing", "one-plus-one")
-    seeds, budget = (3, 600) if one_at_a_time else (15, 3030)
+    small_batches = name in ("auto", "annealing", "one-plus-one")
+    seeds, budget = (3, 600) if small_batches else (15, 3030)
     assert median(name, "sphere", seeds, budget) < 0.6 * random_on["sphere"]
 
 

@@ -1,0 +1,34 @@
+"""The last step of `select`: a search's best is partly luck on its folds, so look again."""
+
+from typing import Any
+
+import numpy as np
+
+from metaopt.core import Record, Result, Workers
+
+_BEST, _BY_SIZE, _REFOLDS = 10, 15, 2
+
+
+def finalists(result: Result) -> list[Record]:
+    """The best candidates, and the best of each smaller size, best first."""
+    ranked, size = result.ranked, result.space.bits_on
+    smaller, smallest = [], min(size(record.key) for record in ranked[:_BEST])
+    for record in ranked[_BEST:]:
+        if size(record.key) < smallest:
+            smallest = size(record.key)
+            smaller.append(record)
+    return ranked[:_BEST] + smaller[:_BY_SIZE]
+
+
+def final_pick(problem: Any, result: Result, workers: Workers) -> Record:
+    """The smallest finalist that, on fresh folds, is within one standard error of the best.
+
+    The error is that of its difference from the best, fold by fold.
+    """
+    records = finalists(result)
+    masks = result.candidates(records)
+    twins = (problem.refolded(problem.seed + 1 + turn) for turn in range(_REFOLDS))
+    fitness = np.hstack([twin.fold_fitness(masks, workers) for twin in twins])
+    behind = fitness - fitness[fitness.mean(axis=1).argmin()]
+    gap, error = behind.mean(axis=1), behind.std(axis=1, ddof=1) / np.sqrt(behind.shape[1])
+    return records[np.lexsort((gap, problem.share(masks), gap > error))[0]]

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+
+import metaopt
+from metaopt import Choice, FunctionProblem, Integer, Mask, Real
+from metaopt.core import Evaluation, Workers
+from metaopt.data import synthetic_traffic
+from metaopt.methods.final_pick import final_pick, finalists
+from metaopt.problems import FeatureSelection
+
+
+@pytest.fixture(scope="module")
+def traffic():
+    return synthetic_traffic(1200, features=120)
+
+
+def median(problem, solver, budget, seeds=3):
+    results = [metaopt.minimize(problem, solver, budget=budget, seed=s) for s in range(seeds)]
+    return np.median([result.fitness for result in results])
+
+
+def test_on_a_wide_table_it_beats_a_ga_that_has_three_times_the_budget(traffic):
+    problem = FeatureSelection(traffic.X, traffic.y)
+    assert median(problem, "auto", 100) < median(problem, "ga", 300)
+
+
+@pytest.mark.parametrize("limits", [{}, {"n_features": 5}, {"min_features": 100}])
+def test_it_never_proposes_a_repeat_and_fits_no_model_outside_its_budget(traffic, limits):
+    problem = FeatureSelection(traffic.X[:300], traffic.y[:300], **limits)
+    scored, assess = [], problem._validation.score
+    problem._validation.score = lambda masks, *rest: (
+        scored.append(len(masks)) or assess(masks, *rest)
+    )
+    result = metaopt.minimize(problem, "auto", budget=150)
+    assert result.distinct == result.evaluations == sum(scored) == 150
+
+
+def test_hints_alone_lead_it_to_the_few_bits_that_matter():
+    wanted = np.arange(500) % 100 == 7
+
+    def fitness(mask):
+        return Evaluation((wanted & ~mask).sum() + mask.mean(), hints=1.0 * (wanted & mask))
+
+    problem = FunctionProblem(fitness, Mask(500))
+    assert (metaopt.minimize(problem, "auto", budget=20).best == wanted).all()
+    assert metaopt.minimize(problem, "auto(guidance=off)", budget=20).fitness > 0.5
+
+
+def test_it_tunes_a_mixed_space_far_better_than_random_search():
+    space = {"rate": Real(1e-5, 1, log=True), "layers": Integer(1, 20), "kind": Choice("abc")}
+    problem = FunctionProblem(
+        lambda c: (np.log10(c["rate"]) + 3) ** 2 + abs(c["layers"] - 7) / 3 + (c["kind"] != "b"),
+        space,
+    )
+    assert median(problem, "auto", 50, 9) < 0.1 * median(problem, "random", 50, 9)
+
+
+def test_it_scores_every_point_of_a_small_space():
+    result = metaopt.minimize(FunctionProblem(np.sum, Mask(6)), "auto", budget=200)
+    assert (result.distinct, result.stopped_by) == (63, "space exhausted")
+
+
+def test_the_final_pick_is_the_smallest_finalist_within_one_standard_error(traffic):
+    problem = FeatureSelection(traffic.X.iloc[:, :40], traffic.y)
+    result = metaopt.minimize(problem, "ga", budget=600)
+    masks = result.candidates(finalists(result))
+    folds = np.hstack([problem.refolded(seed).fold_fitness(masks) for seed in (1, 2)])
+    leader = folds[folds.mean(axis=1).argmin()]
+    close = [
+        mask
+        for mask, row in zip(masks, folds, strict=True)
+        if np.mean(row - leader) <= np.std(row - leader, ddof=1) / 6**0.5
+    ]
+    picked = result.candidates([final_pick(problem, result, Workers())])[0]
+    assert any((picked == mask).all() for mask in close)
+    assert picked.sum() == min(mask.sum() for mask in close)
+
+
+@pytest.mark.parametrize("method", ["ga", "pearson(k=6)+ga"])
+def test_only_select_makes_the_final_pick(table, method):
+    settings = {"budget": 60, "detector": "tree", "refits": 1}
+    picked, plain = (
+        metaopt.select(table, method, **settings, **extra) for extra in ({}, {"final_pick": False})
+    )
+    assert "finalists" in " ".join(picked.runs["notes"][0])
+    assert "finalists" not in " ".join(plain.runs["notes"][0])
+    assert picked.runs["fitness"][0] >= plain.runs["fitness"][0] == picked.traces["best"].min()
