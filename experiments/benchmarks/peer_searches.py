@@ -5,25 +5,25 @@ evaluations a second. The search is short, so the rate of its second half counts
 higher: there the set-up is over and the masks have begun to shrink.
 """
 
+import copy
 import json
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 from mafese import MhaSelector
 from mafese.utils.mealpy_util import FeatureSelectionProblem
+from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 from sklearn.tree import DecisionTreeClassifier
 from sklearn_genetic import GAFeatureSelectionCV
 
-PEER, JOBS, DATA = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
-LOG = DATA.with_suffix(".log")  # a file, since mafese's workers are processes
+PEER, JOBS, DATA = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+FIRST_SEEN = {}
 
 
 def note(mask):
-    with LOG.open("a") as log:
-        print(time.time(), "".join(str(int(bit)) for bit in mask), file=log)
+    FIRST_SEEN.setdefault(np.array(mask, bool).tobytes(), time.time())
 
 
 class NotedGenetic(GAFeatureSelectionCV):
@@ -41,6 +41,11 @@ class OneSplit(FeatureSelectionProblem):
         note(decoded["my_var"])
         return decoded
 
+    def obj_func(self, solution):
+        own = copy.copy(self)  # mafese's threads would otherwise fit one tree at once
+        own.estimator = clone(self.estimator)
+        return FeatureSelectionProblem.obj_func(own, solution)
+
 
 class SameFolds(OneSplit):
     """mafese with metaopt's three folds."""
@@ -49,7 +54,9 @@ class SameFolds(OneSplit):
         mask, scores = self.decode_solution(solution)["my_var"] > 0, []
         for X, y, X_valid, y_valid in self.folds:
             scores.append(
-                np.mean(self.estimator.fit(X[:, mask], y).predict(X_valid[:, mask]) == y_valid)
+                np.mean(
+                    clone(self.estimator).fit(X[:, mask], y).predict(X_valid[:, mask]) == y_valid
+                )
             )
         score = np.mean(scores)
         fitness = self.fit_weights[0] * score + self.fit_weights[1] * self.fit_sign * mask.mean()
@@ -66,7 +73,7 @@ def search(X, y, cv):
     MhaSelector(
         estimator=tree,
         optimizer_paras={"epoch": 3, "pop_size": 20},
-        mode="process" if JOBS > 1 else "single",
+        mode="thread" if JOBS > 1 else "single",
         n_workers=JOBS if JOBS > 1 else None,
         seed=0,
         verbose=False,
@@ -75,13 +82,9 @@ def search(X, y, cv):
 
 if __name__ == "__main__":
     arrays = dict(np.load(DATA))
-    LOG.write_text("")
     started = time.time()
     search(arrays["X"], arrays["y"], PredefinedSplit(arrays["fold"]))
-    first_seen = {
-        mask: float(at) for at, mask in map(str.split, LOG.read_text().splitlines()[::-1])
-    }
-    times = sorted(first_seen.values())
+    times = sorted(FIRST_SEEN.values())
     half = len(times) // 2
     rates = len(times) / (times[-1] - started), half / (times[-1] - times[-1 - half])
     print(json.dumps(max(rates)))
