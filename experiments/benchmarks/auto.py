@@ -1,4 +1,4 @@
-"""`auto` against its peers, in evaluations rather than seconds: python -m experiments.benchmarks.auto
+"""`auto` against its peers, counted in evaluations: python -m experiments.benchmarks.auto
 
 Runs are kept in a file, so a stopped benchmark carries on, and reports on what it has.
 """

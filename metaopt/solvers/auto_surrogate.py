@@ -57,7 +57,7 @@ def _embedded(x: np.ndarray, known: int, weights: np.ndarray, space: Space) -> n
     if space.mask:
         return x[:, varies] * np.sqrt(weights[varies])
     in_mask = space.is_bit & (weights < 1)
-    numbers, others = ~space.is_bit & ~space.is_choice, max(np.count_nonzero(~in_mask), 1)
+    numbers, others = ~space.is_bit & ~space.is_choice, max(int((~in_mask).sum()), 1)
     scale = np.sqrt(np.where(in_mask, weights, 1 / others))
     scale[numbers] /= 1.5 * np.maximum(x[:known, numbers].std(axis=0), 1e-12)
     parts = [((x - x[0]) * scale)[:, varies & ~space.is_choice]]
