@@ -3,7 +3,6 @@
 import copy
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +19,7 @@ from metaopt.problems.metrics import false_alarms, missed, resolve_metric
 from metaopt.problems.rankings import filter_orders
 
 OBJECTIVES = ("error", "missed", "false_alarms", "size")
+_NUMBERS = (int, float, np.integer, np.floating)
 
 
 class FeatureSelection(Problem):
@@ -92,9 +92,9 @@ class FeatureSelection(Problem):
         self.X = typed_frame(X)
         self.y, self.classes = _benign_first(*label_codes(y, len(self.X)))
         require_classes(self.y, self.classes, "The data")
-        if not (isinstance(size_weight, Real) and 0 <= size_weight <= 1):
+        if not (isinstance(size_weight, _NUMBERS) and 0 <= size_weight <= 1):
             raise InputError(f"size_weight must be from 0 to 1, not {size_weight!r}.")
-        if not (isinstance(memory, Real) and memory >= 0):
+        if not (isinstance(memory, _NUMBERS) and memory >= 0):
             raise InputError(f"memory must be a number of bytes from 0, not {memory!r}.")
         self.model, self.metric, self.size_weight = model, metric, float(size_weight)
         self._metric = resolve_metric(metric)
@@ -186,7 +186,7 @@ class FeatureSelection(Problem):
         digest = hashlib.sha256(repr((self.feature_names, self.bit_names)).encode())
         arrays = [row_hashes(self.X), self.y, self.bit_of_column, self._bits.costs, *self.starts]
         for array in [*arrays, *(side for fold in self.folds for side in fold)]:
-            digest.update(np.ascontiguousarray(array))
+            digest.update(np.ascontiguousarray(array).data)
         settings = (
             self.model if isinstance(self.model, str) else _described(self.model),
             self.metric
@@ -209,7 +209,7 @@ class FeatureSelection(Problem):
             duplicates=self._duplicates,
             groups=self._row_groups,
         )
-        if not isinstance(self._cv, Real):
+        if not isinstance(self._cv, _NUMBERS):
             self._cv = self.folds  # a generator of folds can be read only once
         self._validation = CrossValidation(
             Models(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ def plain_folds(X: pd.DataFrame, y: np.ndarray, splits: Splits, classes: int) ->
         extremes = usable(np.array([block.min(axis=1), block.max(axis=1)]))
         steady[positions] = ~np.isnan(extremes).any(axis=0)
 
-    def column(train: np.ndarray, valid: np.ndarray, j: int) -> tuple[np.ndarray, ...]:
+    def column(train: np.ndarray, valid: np.ndarray, j: int) -> Any:
         if not steady[j]:
             return encode_column(columns[j].iloc[train], columns[j].iloc[valid])
         # With no gap to fill, encoding learns nothing from the training rows.

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -98,7 +97,7 @@ class Forest(Tree):
     class shares, as in scikit-learn's `RandomForestClassifier(max_features=None)`."""
 
     def __init__(self, fold: Fold, n_estimators: int = 30, _placed: Placed | None = None) -> None:
-        if not (isinstance(n_estimators, Integral) and n_estimators >= 1):
+        if not (isinstance(n_estimators, int | np.integer) and n_estimators >= 1):
             raise InputError(f"n_estimators must be a whole number from 1, not {n_estimators!r}.")
         self.n_estimators = n_estimators
         super().__init__(fold, _placed)
@@ -116,9 +115,9 @@ class Forest(Tree):
 
 def place(folds: Sequence[Fold], workers: Workers) -> list[Placed]:
     """One table for folds of the same rows. A column that they encode alike is stored once."""
-    first, shared = folds[0], len(folds) > 1
-    rows = [f.rows if shared else np.arange(len(f.y_train) + len(f.y_valid)) for f in folds]
-    copies = np.where(first.steady, 1, len(folds)) if shared else np.ones(first.width, int)
+    first = folds[0]
+    rows = [np.arange(len(f.y_train) + len(f.y_valid)) if f.rows is None else f.rows for f in folds]
+    copies = np.where(np.full(first.width, first.steady, bool), 1, len(folds))
     stored = [(j, f) for j, count in enumerate(copies.tolist()) for f in range(count)]
     labels = np.empty(len(rows[0]), np.intp)
     labels[rows[0]] = np.concatenate([first.y_train, first.y_valid])

@@ -74,7 +74,7 @@ def search(X, y, cv):
         estimator=tree,
         optimizer_paras={"epoch": 3, "pop_size": 20},
         mode="thread" if JOBS > 1 else "single",
-        n_workers=JOBS if JOBS > 1 else None,
+        n_workers=None,  # its own choice of threads: mealpy 3.0.2 raises on any number
         seed=0,
         verbose=False,
     ).fit(X, y, fs_problem=SameFolds if PEER == "mafese-folds" else OneSplit)

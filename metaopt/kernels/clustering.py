@@ -76,7 +76,7 @@ def _reorder(table: Table, order: np.ndarray) -> None:
     for start in range(len(order)):
         row = start
         while order[row] != start and order[row] != row:
-            source = np.int64(order[row])
+            source = int(order[row])
             for j in range(keys.shape[1]):
                 keys[row, j], keys[source, j] = keys[source, j], keys[row, j]
                 bins[row, j], bins[source, j] = bins[source, j], bins[row, j]

@@ -1,4 +1,4 @@
-"""The decorator of every kernel, and the one line that explains the wait on first use."""
+"""The decorators of kernels and their steps, and the line that explains the first wait."""
 
 import logging
 import zlib

@@ -129,7 +129,7 @@ def largest(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         (most,) = values
         for step in (4, 2, 1):
-            most = _larger(builder, _pick(builder, most, lambda i, s=step: i ^ s), most)
+            most = _larger(builder, _pick(builder, most, step.__xor__), most)
         return builder.extract_element(most, cgutils.int32_t(0))
 
     return lanes.dtype(lanes), emit

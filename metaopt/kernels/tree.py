@@ -48,7 +48,7 @@ class Levels(NamedTuple):
 
     words: np.ndarray  # (level, i)
     bits: np.ndarray  # (level, i)
-    count: np.ndarray  # (level,): the words in use
+    length: np.ndarray  # (level,): the words in use
     tested: np.ndarray  # (level,): whether it has validation rows
     totals: np.ndarray  # (level, class)
     names: np.ndarray  # (level, 2): the hashes of its training rows, and of all its rows
@@ -79,7 +79,7 @@ def new_space(table: Table, samples: Samples, small: int, memory: int) -> Space:
     levels = Levels(
         words=np.empty((depth, words + 1), np.uint32),
         bits=np.empty((depth, words + 1), np.int64),
-        count=np.empty(depth, np.int64),
+        length=np.empty(depth, np.int64),
         tested=np.empty(depth, np.bool_),
         totals=np.empty((depth, classes), np.int64),
         names=np.zeros((depth, 2), np.int64),
@@ -141,7 +141,7 @@ def _grow(table: Table, tree: Growth, space: Space, totals: np.ndarray) -> None:
     levels, level = space.levels, np.int64(0)
     for word in range(len(table.label)):
         levels.words[0, word], levels.bits[0, word] = word, tree.train[word] | tree.valid[word]
-    levels.count[0], levels.tested[0] = len(table.label), True
+    levels.length[0], levels.tested[0] = len(table.label), True
     levels.names[0] = 0
     space.large.bound[: len(tree.columns)] = np.inf
     start_tree(space.subtrees, tree)
@@ -183,7 +183,7 @@ def _advance(table: Table, tree: Growth, space: Space, level: int) -> bool:
 @inlined
 def _node(tree: Growth, levels: Levels, level: int) -> Node:
     words, bits = levels.words[level], levels.bits[level]
-    count, tag = levels.count[level], tag_of(tree, levels.names[level, 0])
+    count, tag = levels.length[level], tag_of(tree, levels.names[level, 0])
     return Node(words[:count], bits[:count], levels.totals[level], levels.histograms[level], tag)
 
 
@@ -207,7 +207,7 @@ def _divide(
     moved_words, moved_bits = levels.words[level + 1], levels.bits[level + 1]
     stay = move = np.uint64(0)
     stay_tested = move_tested = 0
-    for i in range(levels.count[level]):
+    for i in range(levels.length[level]):
         word, rows = words[i], bits[i]
         left = bytes_below(table.bins_by_column, (column, word * WORD), edge)
         if cuts_bin:
@@ -223,8 +223,8 @@ def _divide(
         move += np.uint64(moving != 0)
         stay_tested |= staying & tree.valid[word]
         move_tested |= moving & tree.valid[word]
-    levels.count[level], levels.tested[level] = stay, stay_tested != 0
-    levels.count[level + 1], levels.tested[level + 1] = move, move_tested != 0
+    levels.length[level], levels.tested[level] = stay, stay_tested != 0
+    levels.length[level + 1], levels.tested[level + 1] = move, move_tested != 0
     for i, name in enumerate(name_rows(tree, moved_words[:move], moved_bits[:move])):
         levels.names[level, i], levels.names[level + 1, i] = levels.names[level, i] - name, name
 

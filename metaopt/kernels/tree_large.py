@@ -82,7 +82,7 @@ def best_split(table: Table, tree: Growth, node: Node, s: Large, memory: Memory)
             s.bound[feature] = s.top[feature] = _ceilings(table, tree, node, s, feature)
             keep_bound(memory, node.tag + tree.columns[feature], s.bound[feature])
         likeliest = feature if s.bound[feature] > s.bound[likeliest] else likeliest
-    best = Split(-1.0, np.int64(0), np.int64(0), np.int64(0))
+    best = Split(-1.0, 0, 0, 0)
     for turn in range(-1, len(tree.columns)):
         feature = likeliest if turn < 0 else turn
         if turn == likeliest or not _may_win(s.bound[feature], feature, best):
@@ -237,4 +237,4 @@ def _open(table: Table, tree: Growth, node: Node, s: Large, column: int, at: int
         row = np.uint32(s.entries[i])
         key, label = np.int64(table.keys[row, column]), np.int64(table.label[row // WORD])
         s.entries[i] = key << 32 | label << 8 | tree.weight[row]
-    return np.int64(count)
+    return int(np.int64(count))
