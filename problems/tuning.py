@@ -162,6 +162,9 @@ class Tuning(Problem):
         """The detector's defaults on all columns, under the same fitness."""
         return self._attempt({})
 
+    def stage_ends(self) -> Sequence[int]:
+        return self._ladder
+
     def rankings(self) -> list[np.ndarray]:
         if not self.with_features:
             return []

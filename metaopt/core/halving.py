@@ -24,7 +24,7 @@ def assess_in_stages(
     states: dict[int, Any] = dict.fromkeys(range(len(candidates)))
     for stage in range(problem.stages):
         calls = [(candidates[index], stage, state) for index, state in states.items()]
-        outcomes = zip(states, workers.call(problem, "_attempt_stage", calls), strict=True)
+        outcomes = zip(states, workers.call(problem, "attempt_stage", calls), strict=True)
         states = {}
         for index, (evaluation, state) in outcomes:
             if evaluation.status != "failed" and math.isfinite(evaluation.fitness):

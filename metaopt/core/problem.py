@@ -83,6 +83,10 @@ class Problem:
         """Train one more stage, from `state` (None at first). The state must pickle."""
         raise NotImplementedError("A problem overrides assess_one, assess or advance.")
 
+    def stage_ends(self) -> Sequence[int]:
+        """How much training, such as epochs, lies behind each stage's score."""
+        return range(1, self.stages + 1)
+
     def rankings(self) -> list[np.ndarray]:
         """Orders of the bits of the space's first mask, best first, that took no evaluation."""
         return []
@@ -103,7 +107,8 @@ class Problem:
         except Exception as error:
             return Evaluation.failure(error)
 
-    def _attempt_stage(self, candidate: Any, stage: int, state: Any) -> tuple[Evaluation, Any]:
+    def attempt_stage(self, candidate: Any, stage: int, state: Any) -> tuple[Evaluation, Any]:
+        """`advance`, with an error recorded as a failed evaluation."""
         try:
             return self.advance(candidate, stage, state)
         except InputError:

@@ -63,9 +63,9 @@ class Objective:
         return candidate[None] if isinstance(candidate, np.ndarray) else [candidate]
 
     def _in_stages(self, trial: Any, candidate: Any) -> Evaluation:
-        steps, state = getattr(self.problem, "_ladder", range(1, self.problem.stages + 1)), None
+        steps, state = self.problem.stage_ends(), None
         for stage, step in enumerate(steps):
-            evaluation, state = self.problem._attempt_stage(candidate, stage, state)
+            evaluation, state = self.problem.attempt_stage(candidate, stage, state)
             if evaluation.status == "failed":
                 break
             trial.report(evaluation.fitness, step)

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from metaopt.kernels.compiling import step
+from metaopt.kernels.compiling import kernel_using, step
 from metaopt.kernels.points import MISMATCH, STRIP, Columns, Points
 from metaopt.kernels.vectors import load, maximum, minimum, multiply_add, repeat, store
-from metaopt.kernels.watching import kernel_using
 
 WIDTH = 32
 _SAMPLE = 16

@@ -17,18 +17,19 @@ def kernel(function: Callable[..., Any]) -> Any:
     return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
+def kernel_using(*patterns: str) -> Callable[[Callable[..., Any]], Any]:
+    """A `kernel` that calls into the files that match `patterns`."""
+    return lambda function: kernel(_watching(function, patterns))
+
+
 def entry(*patterns: str) -> Callable[[Callable[..., Any]], Any]:
     """A kernel made of steps from the files that match `patterns`.
 
     Like its steps it allocates nothing and counts no references to its arrays, which threads
     would otherwise contend over.
     """
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        function.__qualname__ += f"_{sources(*patterns):08x}"
-        return numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_BARE)(function)
-
-    return decorate
+    compiled = numba.njit(nogil=True, cache=True, no_cfunc_wrapper=True, **_BARE)
+    return lambda function: compiled(_watching(function, patterns))
 
 
 def step(function: Callable[..., Any], inline: bool = False) -> Any:
@@ -47,14 +48,14 @@ def pasted(function: Callable[..., Any]) -> Any:
     return numba.njit(inline="always")(function)
 
 
-def sources(*patterns: str) -> int:
-    """A checksum of files of this folder.
+def _watching(function: Callable[..., Any], patterns: tuple[str, ...]) -> Callable[..., Any]:
+    """Put a checksum of files of this folder into the name under which Numba caches a kernel.
 
-    Numba's cache watches only a kernel's own file. Added to the kernel's name, this makes it
-    watch the files of the kernel's steps too.
+    Numba's cache watches only a kernel's own file, and would keep stale code of the others.
     """
     paths = sorted(path for pattern in patterns for path in Path(__file__).parent.glob(pattern))
-    return zlib.crc32(b"".join(path.read_bytes() for path in paths))
+    function.__qualname__ += f"_{zlib.crc32(b''.join(path.read_bytes() for path in paths)):08x}"
+    return function
 
 
 class _CompileNotice(event.Listener):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.blocks import BLOCK, Blocks, chosen, with_categories
-from metaopt.kernels.compiling import step
+from metaopt.kernels.compiling import kernel_using, step
 from metaopt.kernels.lanes import count_bits, lowest_bit
 from metaopt.kernels.vectors import (
     at_most,
@@ -19,7 +19,6 @@ from metaopt.kernels.vectors import (
     repeat,
     store,
 )
-from metaopt.kernels.watching import kernel_using
 
 _ROUNDING = 2.0**-23
 _kernel = kernel_using("blocks.py", "lanes.py", "vectors.py")

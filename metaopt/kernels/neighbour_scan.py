@@ -7,7 +7,7 @@ column. The points that score within rounding of the k-th best go to the exact v
 
 import numpy as np
 
-from metaopt.kernels.compiling import step
+from metaopt.kernels.compiling import kernel_using, step
 from metaopt.kernels.neighbour_votes import Ballot, Task, winner
 from metaopt.kernels.points import MISMATCH, ROUNDING
 from metaopt.kernels.vectors import (
@@ -20,7 +20,6 @@ from metaopt.kernels.vectors import (
     multiply_add,
     store,
 )
-from metaopt.kernels.watching import kernel_using
 
 WIDTH = 32
 _PANEL = 16

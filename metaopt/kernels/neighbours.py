@@ -23,7 +23,7 @@ from metaopt.kernels.boxes import (
     WIDTH,
     Tree,
 )
-from metaopt.kernels.compiling import step
+from metaopt.kernels.compiling import kernel_using, step
 from metaopt.kernels.lanes import lowest_bit
 from metaopt.kernels.neighbour_votes import Ballot, Task, admit, winner
 from metaopt.kernels.points import MISMATCH, ROUNDING
@@ -37,7 +37,6 @@ from metaopt.kernels.vectors import (
     multiply_add,
     store,
 )
-from metaopt.kernels.watching import kernel_using
 
 _kernel = kernel_using("boxes.py", "lanes.py", "neighbour_votes.py", "points.py", "vectors.py")
 _NOWHERE = np.float32(np.inf)

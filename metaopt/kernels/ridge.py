@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.blocks import BLOCK, Blocks, chosen, with_categories
+from metaopt.kernels.compiling import kernel_using
 from metaopt.kernels.lanes import count_bits
 from metaopt.kernels.vectors import (
     as_float64,
@@ -19,7 +20,6 @@ from metaopt.kernels.vectors import (
     repeat,
     store,
 )
-from metaopt.kernels.watching import kernel_using
 
 _STRIP = 16
 _kernel = kernel_using("blocks.py", "lanes.py", "vectors.py")

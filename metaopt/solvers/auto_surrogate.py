@@ -8,7 +8,7 @@ from metaopt.solvers.auto_archive import Archive
 
 _NOISE = 0.05  # as a share of the prior variance
 # Standard deviations of benefit of the doubt. Masks get less, having blind draws beside them.
-_OPTIMISM, _MASK_OPTIMISM = 1.0, 0.5
+_OPTIMISM, _MASK_OPTIMISM = 2.0, 0.5
 
 
 def screen(archive: Archive, proposals: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
