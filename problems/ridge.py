@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import gen_batches
 
+from metaopt.core.threads import one_thread
 from metaopt.detectors.twins import RIDGE_PENALTY, RidgeTwin
-from metaopt.filters.reducer import one_thread
 from metaopt.kernels.blocks import class_moments
 from metaopt.kernels.ridge import Normal, ridge_confusion
 from metaopt.problems.additive import AdditiveModel, Arranged, fixed_order

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from metaopt.core.threads import one_thread
 from metaopt.data.splitting import sample_rows
 from metaopt.detectors.frontend import Frontend
 from metaopt.detectors.inputs import Inputs
 from metaopt.detectors.network import Network, torch_part
-from metaopt.filters.reducer import one_thread
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 

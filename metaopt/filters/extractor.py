@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from metaopt.core.threads import one_thread
 from metaopt.data.encoding import Encoder
 from metaopt.data.frames import BLOCK_CELLS, typed_frame
-from metaopt.filters.reducer import Reducer, one_thread, settings
+from metaopt.filters.reducer import Reducer, settings
 from metaopt.filters.table import Table
 
 

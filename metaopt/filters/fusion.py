@@ -114,7 +114,9 @@ class RankFusion(Filter):
         model = self.estimator
         if model is None:
             model = DecisionTreeClassifier(random_state=self._seed())
-        sample = table.sample(self.max_rows, self._seed(), "Rank fusion's stopping rule uses")
+        sample = table.sample(
+            self.max_rows, self._seed(), "The paper's own stopping rule (size=own) uses"
+        )
         train, valid = sample.split(self._seed())
         best, size = -1.0, 1
         for n in range(1, table.varies.sum() + 1):

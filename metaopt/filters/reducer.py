@@ -1,10 +1,6 @@
 """What filters and extractors share: settings, a seed, one thread, and the way into `fit`."""
 
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
-from functools import cache
 from numbers import Integral, Real
 from types import NoneType
 from typing import Any, ClassVar, Self, TypeVar, dataclass_transform, get_args
@@ -13,9 +9,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
-from threadpoolctl import ThreadpoolController
 
 from metaopt.core.errors import InputError
+from metaopt.core.threads import one_thread
 from metaopt.filters.table import Table
 
 T = TypeVar("T")
@@ -96,30 +92,3 @@ class Reducer(BaseEstimator):
         tags.target_tags.required = self.supervised
         tags.input_tags.allow_nan = True
         return tags
-
-
-_lock = threading.Lock()
-_limit = ExitStack()
-_fits = 0
-# Finding the libraries takes milliseconds, and importing scikit-learn has loaded them all.
-_thread_pools = cache(ThreadpoolController)
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, since its sums depend on the number.
-
-    The limit is the whole process's, so the last of several overlapping fits lifts it.
-    """
-    global _fits
-    with _lock:
-        if _fits == 0:
-            _limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _fits += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _fits -= 1
-            if _fits == 0:
-                _limit.close()

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from metaopt.core import Run, Steps
+from metaopt.core.threads import one_thread
 from metaopt.solvers.auto_archive import Archive
 from metaopt.solvers.auto_moves import Moves
 from metaopt.solvers.auto_surrogate import screen
@@ -68,5 +69,6 @@ class Auto(CheckedSolver):
             return far[:size] if len(far) else run.rng.random((size, run.space.dim))
         # Blind draws guard against a rugged fitness, which is what a tree makes of masks.
         blind = size - round(size * self.screened) if run.space.mask else 0
-        picked = screen(archive, proposals[blind:], moves.weights(archive), size - blind)
+        with one_thread():
+            picked = screen(archive, proposals[blind:], moves.weights(archive), size - blind)
         return np.vstack([proposals[:blind], picked])
