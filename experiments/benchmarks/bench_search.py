@@ -40,9 +40,8 @@ def against_peers(table, data, folds, ours):
 
 
 def comparison(data, jobs):
-    with tempfile.TemporaryDirectory() as out:
-        options = {"runs": 2, "budget": 600, "jobs": jobs, "out": out}
-        return timed(metaopt.compare, data, ["ga", "ipso"], **options).wall
+    """A fifth of the default runs, of two solvers and the baselines. No report is drawn."""
+    return timed(metaopt.compare, data, ["ga", "ipso"], runs=2, jobs=jobs).wall
 
 
 def scikit_learn_model(table, data, folds):
@@ -72,7 +71,7 @@ def measure(name):
     against_peers(table, data, folds, two)
     table.speedup("one search, 2 threads: 1 thread", two, one, 1.7)
     two, one = comparison(data, 2), comparison(data, 1)
-    table.speedup("a comparison with its report, 2 threads: 1 thread", two, one, 1.7, "s")
+    table.speedup("a comparison, 2 threads: 1 thread", two, one, 1.7, "s")
     scikit_learn_model(table, data, folds)
 
 

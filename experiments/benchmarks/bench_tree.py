@@ -101,9 +101,9 @@ def measure(name):
     table.speedup("the same, remembering 8 MiB instead of 256", cramped, their_time)
 
     forest = RandomForestClassifier(30, max_features=None, random_state=0)
-    _, our_time = bench.ours(half[:3], model="forest", cv=bench.folds[:1], duplicates="keep")
-    _, their_time = bench.theirs(half[:3], forest, folds=1)
-    table.speedup("forest of 30, half-full masks, one fold", our_time, their_time, 20)
+    _, our_time = bench.ours(half[:8], model="forest", cv=bench.folds[:1], duplicates="keep")
+    _, their_time = bench.theirs(half[:8], forest, folds=1)
+    table.speedup("forest of 30, 8 half-full masks, one fold", our_time, their_time, 20)
 
 
 if __name__ == "__main__":

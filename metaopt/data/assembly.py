@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import InputError
+from metaopt.core.workers import Workers
 from metaopt.data import limits
 from metaopt.data.column import Kind
 from metaopt.data.dataset import Dataset
@@ -26,6 +27,8 @@ from metaopt.data.roles import SECOND_LABEL, TIMESTAMP, LabelCopies, apparent_ro
 from metaopt.data.structured import FRAME
 from metaopt.data.table import Table
 from metaopt.data.times import read_time
+
+_THREADED_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -102,7 +105,9 @@ def assemble(table: Table, choices: Choices, file_labels: pd.Categorical | None)
 
 def finish(table: Table, data: Dataset, remarks: Sequence[str] = ()) -> Dataset:
     """The data with its set-aside columns, its time, its name and its notes."""
-    identifiers = table.frame({name: table.columns[name].as_read() for name in data.set_aside})
+    with Workers(None if table.length > _THREADED_ROWS else 1) as workers:
+        cells = workers.map(lambda name: table.columns[name].as_read(), data.set_aside)
+    identifiers = table.frame(dict(zip(data.set_aside, cells, strict=True)))
     time = read_time(_timestamps(table, data, identifiers), table.known, table.reading.notes)
     files = [PurePath(name).name for name in table.sources]
     joined = [f"Files joined by column name: {len(files):,} ({listing(files)})."]

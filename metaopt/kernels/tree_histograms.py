@@ -7,6 +7,7 @@ from metaopt.kernels.compiling import inlined
 from metaopt.kernels.lanes import (
     LANES,
     WORD,
+    bytes_below,
     bytes_equal,
     count_bits,
     load,
@@ -59,11 +60,13 @@ def add_rows(
         word, ahead = node.words[i], min(i + _AHEAD, len(node.words) - 1)
         _fetch(table, tree, node.words[ahead], node.bits[ahead])
         label, rest = np.uint32(table.label[word]), node.bits[i] & tree.train[word]
-        if not tree.repeats and count_bits(rest) >= _CROWDED:
-            for j in range(len(features)):
+        if count_bits(rest) >= _CROWDED:
+            light, twice, thrice = _light_rows(tree, word * WORD, rest)
+            for j in range(len(features) if light else 0):
                 bins = table.bins_by_column[tree.columns[features[j]]]
-                _add_word(bins, word * WORD, rest, histogram[features[j], label], sign)
-            continue
+                counts = histogram[features[j], label]
+                _add_word(bins, word * WORD, light, twice, thrice, counts, sign)
+            rest ^= light
         while rest:
             row = np.uint64(word * WORD + lowest_bit(rest))
             weight = np.int32(sign * tree.weight[row])
@@ -84,12 +87,33 @@ def _fetch(table: Table, tree: Growth, word: int, bits: int) -> None:
 
 
 @inlined
-def _add_word(bins: np.ndarray, start: int, rows: int, counts: np.ndarray, sign: int) -> None:
+def _light_rows(tree: Growth, start: int, rows: int) -> tuple[int, int, int]:
+    """The rows that were drawn up to three times, and of those, at least twice and three times."""
+    if not tree.repeats:
+        return rows, 0, 0
+    light = rows & bytes_below(tree.weight, (start,), 4)
+    twice = light & ~bytes_below(tree.weight, (start,), 2)
+    return light, twice, light & ~bytes_below(tree.weight, (start,), 3)
+
+
+@inlined
+def _add_word(
+    bins: np.ndarray, start: int, rows: int, twice: int, thrice: int, counts: np.ndarray, sign: int
+) -> None:
     """Neighbouring rows often share a bin, so all that share the first one's count at once."""
     common = bins[np.uint64(start + lowest_bit(rows))]
     alike = bytes_equal(bins, (start,), common) & rows
-    counts[common] += sign * count_bits(alike)
+    weight = count_bits(alike)
     rows ^= alike
+    if twice:
+        weight += count_bits(alike & twice) + count_bits(alike & thrice)
+    counts[common] += sign * weight
+    while rows and twice:
+        bit = lowest_bit(rows)
+        counts[bins[np.uint64(start + bit)]] += sign * (
+            1 + (twice >> bit & 1) + (thrice >> bit & 1)
+        )
+        rows &= rows - 1
     while rows:
         counts[bins[np.uint64(start + lowest_bit(rows))]] += sign
         rows &= rows - 1
