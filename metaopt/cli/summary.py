@@ -86,7 +86,7 @@ def _show_dataset(name: str, facts: dict[str, Any], runs: pd.DataFrame) -> None:
             say("", f"The test rows, with {detector} refitted{medians}:")
             _show_medians(tested, _TEST | (_UNSEEN if unseen else {}))
             _show_refits(tested)
-    _show_choices(done, facts.get("planted", {}))
+    _show_choices(done, facts.get("planted", {}), len(facts.get("features", ())))
     notes = notes_of(done.drop_duplicates(["method", "detector"]))
     errors = runs[runs["status"] == "failed"].drop_duplicates("method")
     say(
@@ -119,7 +119,7 @@ def _show_refits(runs: pd.DataFrame) -> None:
             )
 
 
-def _show_choices(runs: pd.DataFrame, planted: dict[str, str]) -> None:
+def _show_choices(runs: pd.DataFrame, planted: dict[str, str], width: int) -> None:
     """What each method chose in its best run, by inner fitness."""
     searched = runs[~runs["method"].isin(BASELINES)]
     best = searched.loc[searched.groupby("method", sort=False)["fitness"].idxmin()]
@@ -134,8 +134,8 @@ def _show_choices(runs: pd.DataFrame, planted: dict[str, str]) -> None:
             parts.append(
                 f"{row['components']:g} components, which need all {len(features)} columns"
             )
-        else:
-            parts += features
+        elif features:
+            parts += features if len(features) < width else [f"all {width} features"]
         found = ""
         if wanted and features and pd.isna(row["components"]):
             noise = sum(planted.get(name) == "noise" for name in features)

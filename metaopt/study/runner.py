@@ -2,11 +2,13 @@
 
 import contextlib
 import logging
+import math
 import threading
 import warnings
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +117,16 @@ class Runner:
         lanes = self.executor.lanes(arena, searches, len(keys))
         once = {label: threading.Lock() for label in case.methods}
 
-        def work(key: RunKey) -> None:
+        queue, dealing = list(keys), threading.Lock()
+
+        def last_took(key: RunKey) -> float:
+            return self._outcomes.get(key._replace(seed=key.seed - 1), {}).get("seconds", math.inf)
+
+        def work() -> None:
+            with dealing:
+                # A seed's slowest runs start first, so that the lanes end together.
+                of_seed = takewhile(lambda key: key.seed == queue[0].seed, queue)
+                queue.remove(key := max(of_seed, key=last_took))
             self._live[key] = None
             if case.methods[key.method].seeded:
                 outcome = self._outcome(case, arena, key, lanes)
@@ -131,7 +142,7 @@ class Runner:
 
         pool = ThreadPoolExecutor(lanes, "metaopt-run")
         try:
-            futures = [pool.submit(work, key) for key in keys]
+            futures = [pool.submit(work) for _ in keys]
             waiting, seeds_left = set(futures), len({key.seed for key in keys})
             while waiting:
                 done, waiting = wait(waiting, 0.1, FIRST_EXCEPTION)
