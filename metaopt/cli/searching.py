@@ -47,8 +47,13 @@ _SELECT = {
 @shared(_RUNS, LIMITS, RUNNING)
 def demo(json: Json = False, **settings: Any) -> None:
     """Compare methods on built-in synthetic traffic."""
-    limit = {} if settings.keys() & {"iterations", "timeout"} else {"budget": 900}
-    _run("compare", "synthetic", json, {"runs": 6, "out": "demo", **limit, **settings})
+    limit = {} if settings.keys() & {"iterations", "timeout"} else {"budget": 600}
+    _run(
+        "compare",
+        "synthetic",
+        json,
+        {"runs": 9, "sample": 1500, "out": "demo", **limit, **settings},
+    )
 
 
 @shared(_METHOD, MODEL, _SELECT, _REDUCED, *SEARCH)
