@@ -229,8 +229,8 @@ class Runner:
                     outcome.stopped_by = "interrupted"
                     facts = stored(outcome, search.seconds, "interrupted")
                     self.store.set_outcome(key, facts | {"split": self._split})
-                    chosen = f": {', '.join(outcome.features)}" if outcome.features else ""
-                    log.info("%s had reached %.4g%s.", key.method, outcome.fitness, chosen)
+                    chosen = outcome.params or ", ".join(outcome.features or ())
+                    log.info("%s had reached %.4g: %s.", key.method, outcome.fitness, chosen)
 
 
 class _Abandoned(Exception):
