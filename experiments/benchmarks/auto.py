@@ -81,7 +81,8 @@ def report(runs: pd.DataFrame) -> None:
     show("Seeds", long.pivot_table("seed", "problem", "method", "count").loc[order].T)
     show(f"Median fitness x 1000 at {LONG}", 1000 * medians.T)
     # A peer that lacks some problems is ranked apart, on those that it has.
-    for table in (medians.dropna(axis="columns"), medians.dropna(axis="index")):
+    gaps = medians.isna().any(axis=None)
+    for table in [medians.dropna(axis="columns"), medians.dropna()] if gaps else [medians]:
         show(f"Mean rank on {len(table)} problems", table.rank(axis="columns").mean().sort_values())
         peer = table.drop(columns="auto").rank(axis="columns").mean().idxmin()
         rows = {name: _against(runs[runs["problem"] == name], peer) for name in table.index}
