@@ -108,7 +108,8 @@ class Arena:
             "starts": config.starts,
             "objectives": tuple(config.objectives),
         }
-        options = {key: value for key, value in options.items() if value}
+        # Costs may be an array, which has no truth value.
+        options = {k: v for k, v in options.items() if (v is not None if k == "costs" else v)}
         options |= self._scoring | split_rules(config, split, 3 if config.tune is None else 0.2)
         X, y = split.train.X, split.train.y
         if config.tune is None:

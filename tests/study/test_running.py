@@ -172,3 +172,11 @@ data = [{source = "flows.csv", name = "a", preprocess = ["adasyn"], max_features
         "adasyn": "He,",
     }.items():
         assert f"<strong>{name}.</strong> {author}" in page
+
+
+def test_costs_may_be_an_array_with_a_number_for_each_column(table):
+    settings = {"budget": 20, "detector": "tree", "refits": 1}
+    costs = np.arange(1.0, 10.0)
+    by_name = dict(zip(table.columns[:9], costs.tolist(), strict=True))
+    one, other = (metaopt.select(table, costs=each, **settings).runs for each in (costs, by_name))
+    assert one[["features", "fitness"]].equals(other[["features", "fitness"]])
