@@ -11,7 +11,7 @@ import pandas as pd
 
 from metaopt.core import InputError, Workers, parse_spec, unknown
 from metaopt.problems.fold_encoding import Splits, plain_folds, prepared_fold
-from metaopt.problems.models import MODELS, FoldModel, model_class
+from metaopt.problems.models import MODELS, FoldModel
 
 
 @dataclass
@@ -66,13 +66,13 @@ class Models:
 def _model_kind(model: Any) -> tuple[type[FoldModel], dict[str, Any]]:
     """The class and settings for a spec such as "forest(n_estimators=10)", or an estimator."""
     name, settings = parse_spec(model) if isinstance(model, str) else (None, {})
-    if name in MODELS:
-        known = [p for p in signature(model_class(name)).parameters if p[0] != "_"][1:]
+    if name is not None and name in MODELS:
+        known = [p for p in signature(MODELS[name]).parameters if p[0] != "_"][1:]
         if strangers := sorted(settings.keys() - known):
             if not known:
                 raise InputError(f"The model {name} has no settings, such as {strangers[0]!r}.")
             raise unknown(f"{name} setting", strangers[0], known)
-        return model_class(name), settings
+        return MODELS[name], settings
 
     from metaopt.detectors.catalogue import DETECTORS, build_model
     from metaopt.problems.estimators import Estimator

@@ -1,6 +1,5 @@
 """What a wrapper model is given, what it must answer, and the built-in ones by name."""
 
-import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core.errors import unknown
+from metaopt.core.registry import Registry
 from metaopt.core.workers import Workers
 
-MODELS = {
-    "tree": "metaopt.problems.trees:Tree",
-    "forest": "metaopt.problems.trees:Forest",
-    "knn": "metaopt.problems.neighbours:Neighbours",
-    "naive-bayes": "metaopt.problems.naive_bayes:NaiveBayes",
-    "linear": "metaopt.problems.ridge:Ridge",
-}
+MODELS = Registry(
+    "model",
+    {
+        "tree": "metaopt.problems.trees:Tree",
+        "forest": "metaopt.problems.trees:Forest",
+        "knn": "metaopt.problems.neighbours:Neighbours",
+        "naive-bayes": "metaopt.problems.naive_bayes:NaiveBayes",
+        "linear": "metaopt.problems.ridge:Ridge",
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -117,11 +119,3 @@ class FoldModel(ABC):
     def fresh(self, memory: int) -> "FoldModel":
         """A twin that shares the prepared rows, remembers nothing yet and may use `memory`."""
         return self
-
-
-def model_class(name: str) -> type[FoldModel]:
-    """The built-in model of that name."""
-    if name not in MODELS:
-        raise unknown("model", name, MODELS)
-    module, attribute = MODELS[name].split(":")
-    return getattr(importlib.import_module(module), attribute)

@@ -11,6 +11,7 @@ from metaopt.core.problem import Evaluation
 from metaopt.core.space import Space
 
 DEFAULT_BUDGET = 1500
+TUNING_BUDGET = 50
 
 Steps = Generator[np.ndarray, np.ndarray, None]
 """Yields batches of points `(n, dim)`, or bool masks, and is sent their fitness `(n,)`."""
@@ -102,3 +103,8 @@ class Solver(ABC):
     @abstractmethod
     def search(self, run: Run) -> Steps:
         """Yield batches of points in the unit cube, and receive their fitness."""
+
+
+def small_population(budget: int | None) -> int:
+    """A population that leaves about six iterations, for slow problems with small budgets."""
+    return min(max((budget or TUNING_BUDGET) // 6, 6), 30)

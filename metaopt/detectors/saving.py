@@ -20,6 +20,7 @@ from sklearn.tree._tree import Tree
 from sklearn.utils.validation import check_is_fitted
 
 from metaopt.core.errors import InputError
+from metaopt.core.files import replace_file
 from metaopt.detectors.catalogue import DETECTORS
 from metaopt.detectors.detector import Detector
 
@@ -92,11 +93,7 @@ def save_detector(
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(_HEADER, json.dumps(header, indent=1))
         archive.writestr(_MODEL, model)
-    # A write that is cut short must not destroy the detector that was there.
-    partial = Path(f"{path}.partial")
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    partial.write_bytes(content.getbuffer())
-    partial.replace(path)
+    replace_file(Path(path), content.getvalue())
 
 
 def load_detector(path: str | Path) -> tuple[Detector, dict[str, Any]]:

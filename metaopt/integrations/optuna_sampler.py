@@ -10,10 +10,10 @@ from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
 from metaopt.core import InputError, make_solver
+from metaopt.core.solver import small_population
 from metaopt.integrations.optuna_replay import Replay
 from metaopt.integrations.optuna_trials import external, value_at
 from metaopt.solvers.bridges.base import checked_count
-from metaopt.study.case import small_population
 
 
 class Sampler(optuna.samplers.BaseSampler):

@@ -1,22 +1,12 @@
 """The files of a report on disk."""
 
 import re
-import uuid
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from metaopt.core.files import replace_file
+
 MANIFEST = ".report-files"
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a crash, finds the old one or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def replace_report(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from metaopt.core.files import replace_file
 from metaopt.report import contents
 from metaopt.report.contents import Item, Table
-from metaopt.report.folder import replace_file, replace_report, slugs
+from metaopt.report.folder import replace_report, slugs
 from metaopt.report.formats import readable, to_csv, to_latex, to_markdown
 from metaopt.report.page import Chapter, Section, ShownFigure, ShownTable, render_page
 from metaopt.report.scope import TEST_FIGURES, Scope, dataset_scopes

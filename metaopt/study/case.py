@@ -10,6 +10,7 @@ from typing import Any
 import metaopt.data as datasets
 from metaopt.core import DEFAULT_BUDGET, InputError, Problem, parse_spec
 from metaopt.core.registry import configure
+from metaopt.core.solver import TUNING_BUDGET, small_population
 from metaopt.data import Dataset, Split
 from metaopt.data.audit import audit
 from metaopt.methods import Method, make_method, name_methods
@@ -23,7 +24,6 @@ from metaopt.study.refitting import name_detectors
 
 SOLVERS = ("auto", "ga", "ics-fso", "hhfa", "ipso", "random")
 FILTERS = ("rank-fusion", "vote-fusion", "all-features")
-TUNING_BUDGET = 50
 _ONLY_FOR = {
     "features": "chooses features, which this study does not. Use it, and select, on a data set.",
     "tuning": "tunes a detector, which this study does not. Use it in tune, or compare --tune.",
@@ -178,11 +178,6 @@ def _splits(config: DataConfig, data: Dataset, test: Dataset | None) -> Iterator
             yield from datasets.outer_folds(data, config.outer_folds, **rule)
         else:
             yield datasets.holdout(data, test_size=config.test_size, **rule)
-
-
-def small_population(budget: int | None) -> int:
-    """A population that leaves about six iterations, for slow problems with small budgets."""
-    return min(max((budget or TUNING_BUDGET) // 6, 6), 30)
 
 
 def ready_problem(config: DataConfig, **fixed: Any) -> Problem | None:

@@ -1,9 +1,8 @@
 """Writes rows of flows as CSV: scored ones, and data reduced to the chosen columns."""
 
-import contextlib
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from metaopt.core import InputError
+from metaopt.core.files import replacing
 from metaopt.data import Dataset
 from metaopt.data.sources import as_list
 from metaopt.study.spreadsheets import inert
@@ -32,19 +32,13 @@ def check_target(path: str | Path, sources: Any) -> None:
         raise InputError(f"{path} is a folder. Name the CSV file to write.")
 
 
-@contextlib.contextmanager
-def replacing(path: str | Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole."""
+@contextmanager
+def open_target(path: str | Path) -> Iterator[IO[bytes]]:
+    """A file is replaced only once it is whole; a pipe or a device is written as it comes."""
     path = Path(path).resolve()
-    if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as file:
-            yield file
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".metaopt-") as folder:
-        with (partial := Path(folder) / path.name).open("wb") as file:
-            yield file
-        partial.replace(path)
+    place = nullcontext(path) if path.exists() and not path.is_file() else replacing(path)
+    with place as target, target.open("wb") as file:
+        yield file
 
 
 def write_reduced(data: Dataset, features: Sequence[str], path: str | Path) -> None:
@@ -53,5 +47,5 @@ def write_reduced(data: Dataset, features: Sequence[str], path: str | Path) -> N
     if labels is None:
         labels = pd.Series(pd.Categorical.from_codes(data.y, data.classes))
     rows = pd.concat([data.X[list(features)], labels.rename("label")], axis="columns")
-    with replacing(path) as file:
+    with open_target(path) as file:
         write_rows(rows, file, header=True)

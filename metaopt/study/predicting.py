@@ -11,7 +11,7 @@ import pandas as pd
 from metaopt.core import InputError
 from metaopt.data import stream
 from metaopt.detectors import load_detector
-from metaopt.study.exporting import check_target, replacing, write_rows
+from metaopt.study.exporting import check_target, open_target, write_rows
 from metaopt.study.metrics import from_confusion
 from metaopt.study.results import DETECTOR_FILE
 
@@ -76,7 +76,7 @@ def write_predictions(
     with contextlib.ExitStack() as stack:
         if isinstance(out, str | Path):
             check_target(out, data)
-            out = stack.enter_context(replacing(out))
+            out = stack.enter_context(open_target(out))
         for rows in scorer.score(data, **reading):
             first, header = header is None, rows.columns if header is None else header
             if len(extra := rows.columns.difference(header)):

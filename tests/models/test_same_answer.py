@@ -14,13 +14,13 @@ from metaopt.data.encoding import Encoder
 from metaopt.data.loading import load
 from metaopt.data.sampling import sample
 from metaopt.problems.feature_selection import FeatureSelection
-from metaopt.problems.models import Fold, model_class
+from metaopt.problems.models import MODELS, Fold
 
 LIBRARY = {"knn": KNeighborsClassifier(), "naive-bayes": GaussianNB(), "linear": RidgeClassifier()}
 
 
 def confusions(model, case, masks):
-    return model_class(model)(case.fold()).confusions(masks)
+    return MODELS[model](case.fold()).confusions(masks)
 
 
 def test_matches_a_plain_implementation(model, case):
@@ -70,7 +70,7 @@ def test_row_order_does_not_settle_a_dead_heat(model):
     rng = np.random.default_rng(3)
     X, y = np.tile(rng.normal(size=(60, 3)), (2, 1)), np.repeat([0, 1], 60)
     results = {
-        model_class(model)(Fold.from_arrays(X[order], y[order], X, y))
+        MODELS[model](Fold.from_arrays(X[order], y[order], X, y))
         .confusions(np.ones((1, 3), bool))
         .tobytes()
         for order in (rng.permutation(120) for _ in range(5))
@@ -90,7 +90,7 @@ def test_codes_are_only_names(model, make_case):
 
 def test_batches_history_and_threads_change_nothing(model, make_case):
     case = make_case("classes")
-    masks, built = case.masks(30), model_class(model)(case.fold())
+    masks, built = case.masks(30), MODELS[model](case.fold())
     with ThreadPoolExecutor(3) as pool:
         singly = list(pool.map(lambda mask: built.confusions(mask[np.newaxis])[0], masks[::-1]))
     assert np.array_equal(singly[::-1], confusions(model, case, masks))
@@ -100,7 +100,7 @@ def test_batches_history_and_threads_change_nothing(model, make_case):
 def test_a_few_rows_or_one_class_are_enough(model, y):
     X = np.array([[0.0], [10], [11]])
     fold = Fold.from_arrays(X, np.array(y), X[1:], np.array([0, 1]))
-    assert model_class(model)(fold).confusions(np.ones((1, 1), bool)).tolist() == [[[0, 1], [0, 1]]]
+    assert MODELS[model](fold).confusions(np.ones((1, 1), bool)).tolist() == [[[0, 1], [0, 1]]]
 
 
 def test_a_table_of_categories_alone(model):

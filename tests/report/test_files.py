@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from metaopt.core.files import replace_file
 from metaopt.report import page, read_curves, write_convergence, write_report, writer
-from metaopt.report.folder import replace_file, replace_report, slugs
+from metaopt.report.folder import replace_report, slugs
 from metaopt.report.formats import readable, to_csv, to_latex, to_markdown
 from metaopt.report.sheets import render
 from metaopt.study.results import METRICS, Study
