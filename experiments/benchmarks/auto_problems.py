@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 from sklearn import datasets
+from sklearn.preprocessing import PolynomialFeatures
 
 import metaopt
 from experiments.benchmarks.harness import data_file
@@ -19,17 +21,26 @@ class Entry(NamedTuple):
     held_out: bool = False
 
 
-def _file(name: str) -> Callable[[], Dataset]:
-    return lambda: metaopt.load(data_file(name))
+def _file(name: str, task: str = "binary") -> Callable[[], Dataset]:
+    return lambda: metaopt.load(data_file(name), task=task)
 
 
 def _shipped(loader: Callable[..., tuple]) -> Callable[[], Dataset]:
     return lambda: metaopt.load(loader(return_X_y=True))
 
 
-def _planted(features: int, informative: int) -> Callable[[], Dataset]:
-    settings = {"n_informative": informative, "n_redundant": 3, "class_sep": 1.5, "random_state": 0}
-    return lambda: metaopt.load(datasets.make_classification(5000, features, **settings))
+def _planted(features: int, informative: int, classes: int = 2) -> Callable[[], Dataset]:
+    settings = {"n_informative": informative, "n_redundant": 3, "n_classes": classes}
+    return lambda: metaopt.load(
+        datasets.make_classification(5000, features, class_sep=1.5, random_state=0, **settings)
+    )
+
+
+def _diabetes() -> Dataset:
+    """The ten measurements and their products, against a progression above the median."""
+    X, y = datasets.load_diabetes(return_X_y=True)
+    products = PolynomialFeatures(include_bias=False).fit_transform(X)
+    return metaopt.load((products, (y > np.median(y)).astype(int)))
 
 
 PROBLEMS = {
@@ -42,11 +53,23 @@ PROBLEMS = {
     "synthetic-20 tree": Entry(_planted(20, 6), "tree", 600),
     "synthetic-300 knn": Entry(_planted(300, 10), "knn", 450),
     "cic-thursday tree": Entry(
-        _file("cic-ids-2017/Thursday-WebAttacks.sample-10180.csv.gz"), "tree", 2000, True
+        _file("cic-ids-2017/Thursday-WebAttacks.sample-10180.csv.gz"), "tree", 2000
     ),
-    "unsw-nb15 knn": Entry(_file("unsw-nb15"), "knn", 1000, True),
-    "digits tree": Entry(_shipped(datasets.load_digits), "tree", 600, True),
-    "synthetic-2000 tree": Entry(_planted(2000, 10), "tree", 300, True),
+    "unsw-nb15 knn": Entry(_file("unsw-nb15"), "knn", 1000),
+    "digits tree": Entry(_shipped(datasets.load_digits), "tree", 600),
+    "synthetic-2000 tree": Entry(_planted(2000, 10), "tree", 300),
+    "kdd-cup-99 tree": Entry(_file("kdd-cup-99/corrected.gz"), "tree", 3000, True),
+    "nf-bot-iot families tree": Entry(
+        _file("nf-bot-iot-v2/botiot_reduced.csv.gz", "family"), "tree", 2000, True
+    ),
+    "nsl-kdd families knn": Entry(
+        _file("nsl-kdd/KDDTrain+_20Percent.txt.gz", "family"), "knn", 700, True
+    ),
+    "diabetes-65 knn": Entry(_diabetes, "knn", 300, True),
+    "synthetic-80 3 classes tree": Entry(_planted(80, 8, classes=3), "tree", 500, True),
+    "synthetic-traffic-1000 tree": Entry(
+        lambda: synthetic_traffic(seed=1, features=1000), "tree", 400, True
+    ),
 }
 
 
