@@ -1,14 +1,22 @@
 """Spaces, problems, solvers and the search loop."""
 
 from metaopt.core.discovery import make_solver, solver_registry
-from metaopt.core.errors import InputError, SearchFailed, SolverError, import_extra, unknown
+from metaopt.core.errors import (
+    InputError,
+    SearchFailed,
+    SolverError,
+    checked_count,
+    import_extra,
+    unknown,
+)
 from metaopt.core.journal import Journal, Record
+from metaopt.core.limits import DEFAULT_BUDGET, check_limits, planned_budget
 from metaopt.core.loop import minimize
 from metaopt.core.problem import Evaluation, FunctionProblem, Problem
 from metaopt.core.registry import Registry, parse_spec, split_list
 from metaopt.core.result import Result
 from metaopt.core.search import Search
-from metaopt.core.solver import DEFAULT_BUDGET, Run, Solver, Steps
+from metaopt.core.solver import Run, Solver, Steps
 from metaopt.core.space import Space
 from metaopt.core.variables import Bit, Choice, Integer, Mask, Real, Variable
 from metaopt.core.workers import Workers
@@ -37,10 +45,13 @@ __all__ = [
     "Steps",
     "Variable",
     "Workers",
+    "check_limits",
+    "checked_count",
     "import_extra",
     "make_solver",
     "minimize",
     "parse_spec",
+    "planned_budget",
     "solver_registry",
     "split_list",
     "unknown",

@@ -3,7 +3,9 @@
 import difflib
 import importlib
 from collections.abc import Iterable
+from numbers import Integral
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -28,6 +30,12 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> InputError:
         shown = ", ".join(list(names.values())[:60])
         advice = f"Choose from: {shown}{', …' if len(names) > 60 else '.'}"
     return InputError(f"Unknown {kind} {name!r}. {advice}")
+
+
+def checked_count(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise InputError(f"The {name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +11,10 @@ import numpy as np
 from metaopt.core.discovery import locate, make_solver
 from metaopt.core.errors import InputError, SearchFailed, SolverError
 from metaopt.core.journal import Journal, Record
+from metaopt.core.limits import check_limits
 from metaopt.core.problem import Evaluation, Problem
 from metaopt.core.result import Result
-from metaopt.core.solver import DEFAULT_BUDGET, Run
+from metaopt.core.solver import Run
 from metaopt.core.space import Space, as_space
 from metaopt.core.variables import Variable
 
@@ -51,9 +51,7 @@ class Search:
         seed: int | None = 0,
         journal: Journal | None = None,
     ) -> None:
-        check_limits(budget, iterations, timeout)
-        if budget is None and iterations is None and timeout is None:
-            budget = DEFAULT_BUDGET
+        budget = check_limits(budget, iterations, timeout)
         self.space = problem.space if isinstance(problem, Problem) else as_space(problem)
         self.objectives = problem.objectives if isinstance(problem, Problem) else ("fitness",)
         self.solver = make_solver(solver)
@@ -270,12 +268,3 @@ class Search:
             f"The solver {self.name} no longer repeats its stored run, from evaluation "
             f"{len(self.records) + 1} on: its code or settings have changed. Use another folder."
         )
-
-
-def check_limits(budget: int | None, iterations: int | None, timeout: float | None) -> None:
-    """Refuse limits under which no search can run."""
-    for name, limit in (("budget", budget), ("iterations", iterations)):
-        if limit is not None and (not isinstance(limit, Integral) or limit < 1):
-            raise InputError(f"The {name} must be a whole number of at least 1, not {limit!r}.")
-    if timeout is not None and not timeout > 0:
-        raise InputError(f"The timeout must be above 0 seconds, not {timeout!r}.")

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from metaopt.core.limits import DEFAULT_BUDGET
 from metaopt.core.problem import Evaluation
 from metaopt.core.space import Space
 
-DEFAULT_BUDGET = 1500
 TUNING_BUDGET = 50
 
 Steps = Generator[np.ndarray, np.ndarray, None]

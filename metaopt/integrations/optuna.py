@@ -11,7 +11,7 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import FixedTrial, TrialState
 
-from metaopt.core import Evaluation, InputError, Problem, Record, Result, Workers
+from metaopt.core import Evaluation, InputError, Problem, Record, Result, Workers, checked_count
 from metaopt.integrations.optuna_sampler import Sampler
 from metaopt.integrations.optuna_trials import (
     Union,
@@ -22,7 +22,6 @@ from metaopt.integrations.optuna_trials import (
     widen,
 )
 from metaopt.integrations.scoring import checked_problem
-from metaopt.solvers.bridges.base import checked_count
 from metaopt.solvers.bridges.optuna import Optuna
 from metaopt.solvers.bridges.parameters import Parameters
 

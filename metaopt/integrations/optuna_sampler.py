@@ -9,11 +9,10 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.trial import FrozenTrial
 
-from metaopt.core import InputError, make_solver
+from metaopt.core import InputError, checked_count, make_solver
 from metaopt.core.solver import small_population
 from metaopt.integrations.optuna_replay import Replay
 from metaopt.integrations.optuna_trials import external, value_at
-from metaopt.solvers.bridges.base import checked_count
 
 
 class Sampler(optuna.samplers.BaseSampler):

@@ -11,8 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from metaopt.core import DEFAULT_BUDGET, InputError, Problem, Result, Workers, minimize
-from metaopt.core.search import check_limits
+from metaopt.core import InputError, Problem, Result, Workers, check_limits, minimize
 from metaopt.data.frames import typed_frame
 from metaopt.methods import DEFAULT_METHOD, Method, Outcome, Task, make_method
 from metaopt.methods.extraction import Extraction
@@ -111,7 +110,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
 
         `groups` has a value for each row, such as its host. No value is on both sides of a fold.
         """
-        check_limits(self.budget, self.iterations, self.timeout)
+        budget = check_limits(self.budget, self.iterations, self.timeout)
         method = make_method(self.method)
         if isinstance(method, Extraction) or method.needs == "tuning":
             raise self._chooses_no_features()
@@ -135,7 +134,7 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
             **scoring,
             **{name: getattr(self, name) for name in _PASSED_ON},
         )
-        outcome = self._run(method, problem, scoring)
+        outcome = self._run(method, problem, budget, scoring)
         if outcome.extractor or outcome.features is None:
             raise self._chooses_no_features()
         validate_data(self, X if hasattr(X, "shape") else np.asarray(X), skip_check_array=True)
@@ -152,8 +151,9 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
             return X.loc[:, support]
         return super().transform(X)
 
-    def _run(self, method: Method, problem: FeatureSelection, scoring: dict[str, Any]) -> Outcome:
-        budget = self.budget or (None if self.iterations or self.timeout else DEFAULT_BUDGET)
+    def _run(
+        self, method: Method, problem: FeatureSelection, budget: int | None, scoring: dict[str, Any]
+    ) -> Outcome:
         with Workers(1 if self.n_jobs is None else self.n_jobs) as workers:
 
             def search(solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from metaopt.core import DEFAULT_BUDGET, InputError, Run, Steps
-from metaopt.solvers.bridges.base import Bridge, checked_count
+from metaopt.core import InputError, Run, Steps, checked_count, planned_budget
+from metaopt.solvers.bridges.base import Bridge
 from metaopt.solvers.bridges.genes import Genes
 from metaopt.solvers.bridges.guest import draw_seed
 from metaopt.solvers.bridges.relay import Relay
@@ -70,16 +70,11 @@ class Adapter(Bridge):
         def optimize() -> None:
             low, high = np.full(genes.count, genes.low), np.full(genes.count, genes.high)
             x0 = genes.of(run.rng.random(genes.count) if run.evaluations else run.sample(1)[0])
-            left = max(planned_budget(run, self.population) - run.evaluations, 1)
+            planned = planned_budget(run.budget, run.max_iterations, self.population)
+            left = max(planned - run.evaluations, 1)
             type(self).optimize(Job(function, low, high, x0, left, self.population, draw_seed(run)))
 
         yield from relay.steps(type(self).__name__, optimize)
-
-
-def planned_budget(run: Run, population: int) -> int:
-    """The evaluations that a run's limits allow."""
-    by_iterations = run.max_iterations and (run.max_iterations + 1) * population
-    return min(filter(None, (run.budget, by_iterations)), default=DEFAULT_BUDGET)
 
 
 def adapt(optimize: Callable[[Job], object]) -> type[Adapter]:

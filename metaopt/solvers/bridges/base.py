@@ -4,13 +4,12 @@ import hashlib
 import inspect
 from collections.abc import Iterable, Mapping
 from functools import partial
-from numbers import Integral
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
-from metaopt.core import InputError, Solver, unknown
+from metaopt.core import Solver, unknown
 
 _PLAIN = (str, bytes, int, float, np.generic, type(None))
 # The run's seed replaces these.
@@ -74,12 +73,6 @@ class Bridge(Solver):
 
 def _shown(value: Any) -> str:
     return repr(value) if isinstance(value, _PLAIN) else fingerprint(value)
-
-
-def checked_count(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise InputError(f"The {name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def check_names(owner: str, kind: type, settings: Iterable[str]) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from deap import algorithms, base, tools
 
-from metaopt.core import InputError, Run, Steps, unknown
-from metaopt.solvers.bridges.base import Bridge, checked_count
+from metaopt.core import InputError, Run, Steps, checked_count, unknown
+from metaopt.solvers.bridges.base import Bridge
 from metaopt.solvers.bridges.genes import Genes, finite
 from metaopt.solvers.bridges.guest import Guest, draw_seed
 

@@ -14,8 +14,8 @@ import optuna
 from optuna.samplers import BaseSampler, NSGAIIISampler, NSGAIISampler
 from optuna.study import StudyDirection
 
-from metaopt.core import InputError, Registry, Run, Steps, import_extra
-from metaopt.solvers.bridges.base import Bridge, check_names, checked_count
+from metaopt.core import InputError, Registry, Run, Steps, checked_count, import_extra
+from metaopt.solvers.bridges.base import Bridge, check_names
 from metaopt.solvers.bridges.guest import draw_seed, explained
 from metaopt.solvers.bridges.parameters import Parameters
 

@@ -20,9 +20,8 @@ from pymoo.termination.max_gen import MaximumGenerationTermination
 from pymoo.util.display.multi import MultiObjectiveOutput
 from pymoo.util.reference_direction import das_dennis
 
-from metaopt.core import InputError, Registry, Run, Space, Steps
-from metaopt.solvers.bridges.adapter import planned_budget
-from metaopt.solvers.bridges.base import Bridge, check_names, checked_count
+from metaopt.core import InputError, Registry, Run, Space, Steps, checked_count, planned_budget
+from metaopt.solvers.bridges.base import Bridge, check_names
 from metaopt.solvers.bridges.genes import Genes
 from metaopt.solvers.bridges.guest import draw_seed, explained
 from metaopt.solvers.bridges.relay import Relay
@@ -181,9 +180,8 @@ class Pymoo(Bridge):
 
     def _termination(self, run: Run) -> Any:
         if isinstance(self.algorithm, RVEA):  # its penalty follows the share of generations done
-            return MaximumGenerationTermination(
-                math.ceil(planned_budget(run, self.population) / self.population)
-            )
+            planned = planned_budget(run.budget, run.max_iterations, self.population)
+            return MaximumGenerationTermination(math.ceil(planned / self.population))
         return NoTermination()
 
 
