@@ -91,6 +91,10 @@ def find_sources(source: Any, notes: Counter[str]) -> list[Source]:
             found.append(_as_frame(each))
         elif os.fspath(each) and os.path.lexists(Path(each).expanduser()):
             found += find_files([each], notes)
+        elif len(parts := Path(each).parts) == 2 and parts[0] in KNOWN and KNOWN[parts[0]].train:
+            from metaopt.data.published import published_files
+
+            found += find_files(published_files(KNOWN[parts[0]], [parts[1]]), notes)
         else:
             raise _not_found(os.fspath(each))
     if not found:

@@ -38,11 +38,18 @@ class MeanMedianDifference(_Spread):
         return abs(x.mean() - np.median(x))
 
 
+@settings
 class ChiSquare(Filter):
-    """Ranks by the chi-square statistic of the class sums of the min-max scaled column."""
+    """Ranks by the chi-square statistic of the class sums of the min-max scaled column.
+
+    Without `min_max`, a column is only shifted to start at 0, so large numbers score higher.
+    """
+
+    min_max: bool = True
 
     def score_columns(self, table: Table) -> np.ndarray:
-        observed = np.array([np.bincount(table.y, min_max(x)) for x in table.columns()])
+        columns = (min_max(x) if self.min_max else x - x.min() for x in table.columns())
+        observed = np.array([np.bincount(table.y, x) for x in columns])
         expected = np.outer(observed.sum(axis=1), table.class_sizes / table.height)
         return ((observed - expected) ** 2 / np.where(expected > 0, expected, 1)).sum(axis=1)
 

@@ -51,6 +51,8 @@ def test_formulas_match_the_libraries(classes, planted):
     X, y = planted(classes=classes)
     chi2 = feature_selection.chi2(minmax_scale(X), y)[0]
     assert filters.ChiSquare().fit(X, y).scores_ == pytest.approx(chi2)
+    unscaled = feature_selection.chi2(X - X.min(axis=0), y)[0]
+    assert filters.ChiSquare(min_max=False).fit(X, y).scores_ == pytest.approx(unscaled, 1e-5)
     gains = [mutual_info_score(pd.qcut(x, 10, labels=False), y) / np.log(2) for x in X.T]
     assert filters.InformationGain().fit(X, y).scores_ == pytest.approx(gains)
     each = [np.mean(y == c) * abs(feature_selection.r_regression(X, y == c)) for c in set(y)]

@@ -43,6 +43,13 @@ def test_a_download_is_cached(served):
             path.unlink()
 
 
+def test_one_file_of_a_known_set_comes_alone(served):
+    train, test = load_pair("nsl-kdd/KDDTest+.txt")
+    assert (len(train), test) == (2, None)
+    with pytest.raises(InputError, match=r"KDDTest\.txt of NSL-KDD was not found"):
+        load("nsl-kdd/KDDTest.txt")
+
+
 def test_a_wrong_download_leaves_nothing(served, tmp_path, kdd_rows):
     (served / "train.zip").write_text(kdd_rows(["normal"]))
     with pytest.raises(InputError, match="SHA-256"):
