@@ -16,12 +16,13 @@ from metaopt.methods import DEFAULT_METHOD
 from metaopt.report.progress import ProgressDisplay
 from metaopt.study import planning
 from metaopt.study.case import load_data
+from metaopt.study.cases import load_cases
 from metaopt.study.config import StudyConfig, configure
 from metaopt.study.executors import Local
 from metaopt.study.exporting import check_target, write_reduced
 from metaopt.study.reading import open_study, read_store
 from metaopt.study.results import Study
-from metaopt.study.runner import Runner, load_cases
+from metaopt.study.runner import Runner
 from metaopt.study.store import FILE_NAME, Store, StoreError
 from metaopt.study.study_file import PATH_KEYS, read_study, write_study
 
@@ -70,6 +71,7 @@ def tune(data: Any, detector: Any, method: Any = DEFAULT_METHOD, **settings: Any
 def run(
     study: str | Path | StudyConfig,
     *,
+    size: str | None = None,
     out: str | Path | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
@@ -79,6 +81,9 @@ def run(
 
     Parameters
     ----------
+    study : path, or the name of a paper's study, such as "foica"
+    size : str, optional
+        One of the file's `sizes`; by default the first.
     out : folder, optional
         Holds the store and the report. The same study resumes there; another is refused.
     jobs : int, optional
@@ -88,7 +93,7 @@ def run(
     progress : bool
         Show a progress bar.
     """
-    config = study if isinstance(study, StudyConfig) else read_study(study)
+    config = study if isinstance(study, StudyConfig) else read_study(study, size)
     cases = load_cases(config)
     with contextlib.ExitStack() as stack:
         executor = stack.enter_context(contextlib.closing(_executor(jobs, scheduler)))
@@ -109,9 +114,9 @@ def run(
     return result.only(runner.keys)
 
 
-def plan(study: str | Path, jobs: int | None = None) -> pd.DataFrame:
+def plan(study: str | Path, *, size: str | None = None, jobs: int | None = None) -> pd.DataFrame:
     """Check a study file, and give what it would run with an estimate of the seconds."""
-    config = read_study(study)
+    config = read_study(study, size)
     return planning.plan(load_cases(config), config.runs, jobs)
 
 

@@ -9,9 +9,10 @@ from experiments.benchmarks.harness import Table, timed
 from experiments.benchmarks.synthetic_study import synthetic_study
 from metaopt.data import synthetic_traffic
 from metaopt.report import write_convergence, write_report
-from metaopt.study.config import check_config
+from metaopt.study.cases import load_cases
+from metaopt.study.config import StudyConfig
 from metaopt.study.executors import Local
-from metaopt.study.runner import Runner, load_cases
+from metaopt.study.runner import Runner
 from metaopt.study.store import Store
 
 SEARCHES = [f"solver-{number}" for number in range(1, 16)]
@@ -25,7 +26,7 @@ def whole_command(table: Table, datasets: int, runs: int, budget: int = 1500) ->
     methods = {name: f"ga(population={20 + number})" for number, name in enumerate(SEARCHES)}
     data = [{"source": synthetic_traffic(300, seed=n), "name": f"set {n}"} for n in range(datasets)]
     settings = {"methods": methods, "budget": budget, "runs": 1}
-    config = check_config({"data": data, **settings})
+    config = StudyConfig(data=data, **settings)
     with tempfile.TemporaryDirectory() as folder:
         with Store(folder) as store:
             Runner(config, load_cases(config), store, Local(1)).run()

@@ -81,7 +81,12 @@ def tune(
 
 @shared(RUNNING)
 def run(
-    study: Annotated[Path, typer.Argument(metavar="STUDY.toml")],
+    study: Annotated[
+        Path, typer.Argument(metavar="STUDY.toml", help="A file, or a study from `metaopt list`.")
+    ],
+    size: Annotated[
+        str | None, typer.Option(help="One of the file's sizes: smoke, standard or full.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and its time.")] = False,
     json: Json = False,
     **settings: Any,
@@ -91,10 +96,11 @@ def run(
     from metaopt.cli import output, summary
 
     if dry_run:
-        output.show_plan(api.plan(study, jobs=settings.get("jobs")), json)
+        output.show_plan(api.plan(study, size=size, jobs=settings.get("jobs")), json)
     else:
-        settings.setdefault("out", study.stem)
-        summary.show_study(api.run(study, progress=True, **settings), settings["out"], json)
+        settings.setdefault("out", f"{study.stem}-{size}" if size else study.stem)
+        result = api.run(study, size=size, progress=True, **settings)
+        summary.show_study(result, settings["out"], json)
 
 
 def _run(command: str, data: Any, json: bool, settings: dict[str, Any]) -> None:

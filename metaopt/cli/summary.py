@@ -7,6 +7,9 @@ import pandas as pd
 
 from metaopt import report
 from metaopt.cli.output import say, show_json, show_saved, show_table
+from metaopt.report.contents import paper_tables
+from metaopt.report.formats import readable
+from metaopt.report.verdict import overall_verdicts
 from metaopt.study.results import BASELINES, METRICS, Study, notes_of
 
 _FACTS = """dataset method seed detector status error features components params fitness inner_score
@@ -34,6 +37,9 @@ _UNSEEN = {"recall_seen": ("recall, seen", "{:.2%}"), "recall_unseen": ("recall,
 def show_study(study: Study, folder: str | Path | None, as_json: bool) -> None:
     if as_json:
         return show_json(_as_json(study))
+    if study.paper:
+        _show_paper(study)
+        return show_saved(folder)
     for name, runs in study.runs.groupby("dataset", sort=False):
         _show_dataset(str(name), study.datasets.get(str(name), {}), runs)
     say("", *report.verdicts(study))
@@ -51,7 +57,22 @@ def _as_json(study: Study) -> dict[str, Any]:
     ]
     if study.settings.get("command") in ("select", "tune"):
         return runs[0] | {"data": study.datasets[rows[0]["dataset"]]}
-    return {"runs": runs, "data": study.datasets, "verdicts": report.verdicts(study)}
+    beside = (
+        {t.name: t.frame.to_dict("records") for t in paper_tables(study)} if study.paper else {}
+    )
+    return {"runs": runs, "data": study.datasets, "verdicts": report.verdicts(study), **beside}
+
+
+def _show_paper(study: Study) -> None:
+    """The tables that set a study beside its paper. The report has each data set's own."""
+    say(*filter(None, [(study.paper or {}).get("citation"), study.settings.get("note")]))
+    for table in paper_tables(study):
+        if not table.frame.empty:
+            cells = readable(table.frame)
+            say("", table.caption)
+            show_table(cells.header, cells.rows, [*cells.kinds, "number"].index("number"))
+    if report.rank_methods(study):
+        say("", *overall_verdicts(study))
 
 
 def _place(row: dict[Any, Any]) -> tuple[Any, ...]:

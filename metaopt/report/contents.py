@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from metaopt.report import tables
+from metaopt.report.claims import TOLERANCE, additions_table, claims_table
 from metaopt.report.convergence import draw_panels, plot_convergence
 from metaopt.report.detection import plot_precision_recall, plot_roc
 from metaopt.report.dynamics import plot_diversity, plot_target_share
@@ -18,6 +19,7 @@ from metaopt.report.heatmaps import (
     plot_type_recall,
 )
 from metaopt.report.pareto import plot_fronts
+from metaopt.report.published import every_published_figure, plot_published, published_table
 from metaopt.report.ranks import plot_critical_difference
 from metaopt.report.scope import TIMES, Scope
 from metaopt.report.scores import (
@@ -86,6 +88,37 @@ def dataset_title(scope: Scope) -> str:
 
 def _convergence_height(scope: Scope) -> float:
     return max(2.6, 0.7 + 0.13 * len(scope.levels))
+
+
+def paper_tables(study: Study) -> list[Table]:
+    """The three tables that set a study beside its paper."""
+    claims = (
+        f"The claims. A figure is reached within {TOLERANCE} points. A lead must be larger than "
+        "the noise: the standard error over the runs or, if that is more, over the test rows. "
+        "The closest rival is shown."
+    )
+    additions = (
+        "Our subset beside the paper's, with the same detector and protocol. The goal is the same "
+        "test accuracy, within noise, or better, with half the features or fewer."
+    )
+    published = "Published and measured: the median size, and mean test figures in percent."
+    return [
+        Table("published", published, published_table(study)),
+        Table("claims", claims, claims_table(study)),
+        Table("additions", additions, additions_table(study)),
+    ]
+
+
+def paper_items(study: Study) -> Iterator[Item]:
+    published, *others = paper_tables(study)
+    if not published.frame.empty:
+        caption = "Test accuracy as published, and our mean under each protocol."
+        rows = len(published.frame) + published.frame["dataset"].nunique()
+        draw = _on_one_axes(plot_published, study)
+        yield Sheet("published", caption, draw, PAGE, 0.6 + 0.14 * rows)
+    yield from (published, *others)
+    caption = "Every figure that the paper prints, beside our means."
+    yield Table("published-all", caption, every_published_figure(study))
 
 
 def across_datasets(study: Study, scopes: Sequence[Scope]) -> Iterator[Item]:

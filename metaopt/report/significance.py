@@ -4,6 +4,7 @@ import pandas as pd
 
 from metaopt.core import unknown
 from metaopt.report.scope import TEST_FIGURES, Scope, dataset_scopes
+from metaopt.study.paper import AS_PUBLISHED
 from metaopt.study.results import Study
 from metaopt.study.statistics import Ranking, against_reference, friedman
 
@@ -45,11 +46,13 @@ def paired_tests(scope: Scope, figure: str, reference: str) -> pd.DataFrame:
 def rank_methods(study: Study, figure: str = "fitness") -> Ranking | None:
     """Friedman's test on each data set's medians, for the methods that finished on all of them.
 
-    A test figure is the first detector's. None below three methods or two data sets.
+    A test figure is the first detector's. A data set counts once, under the sound protocol.
+    None below three methods or two data sets.
     """
     medians = pd.DataFrame(
         _finished(scope, figure).groupby("method", sort=False)[figure].median()
         for scope in dataset_scopes(study)
+        if scope.info.get("paper", {}).get("protocol") != AS_PUBLISHED
     )
     medians = medians.dropna(how="all").dropna(axis="columns").reset_index(drop=True)
     return friedman(medians if figure in LOWER_IS_BETTER else -medians)

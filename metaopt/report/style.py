@@ -71,9 +71,9 @@ def legend(ax: Axes, entries: Mapping[str, Artist]) -> None:
         ax.legend(entries.values(), labels, ncols=columns, fontsize="small", handlelength=2.8)
 
 
-def name_rows(ax: Axes, names: Sequence[object]) -> None:
+def name_rows(ax: Axes, names: Sequence[object], width: int = 32) -> None:
     """Label rows 0, 1, … from the top down."""
-    ax.set_yticks(range(len(names)), [plain(name, 32) for name in names])
+    ax.set_yticks(range(len(names)), [plain(name, width) for name in names])
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
 

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from metaopt.report.claims import claims_table
 from metaopt.report.scope import Scope, dataset_scopes
 from metaopt.report.significance import paired_tests, rank_methods, reference_method
 from metaopt.report.tables import refit_spread
 from metaopt.report.words import assignments, counted, listed, number, title
 from metaopt.study import statistics
 from metaopt.study.centring import TIMES_WORSE, centre_bias
+from metaopt.study.leaking import LEAK
 from metaopt.study.results import BASELINES, Study
 
 _FIGURE_WORDS = {"fpr": "false-alarm rate", "recall": "recall"}
@@ -26,6 +28,13 @@ def verdicts(study: Study, reference: str | None = None) -> list[str]:
         return dataset_verdicts(scopes[0], reference)
     each = [f"{s.dataset}: {text}" for s in scopes for text in dataset_verdicts(s, reference)]
     return [*overall_verdicts(study), *each]
+
+
+def paper_verdicts(study: Study) -> list[str]:
+    """The paper that a study reruns, and the verdict on each of its claims."""
+    claims = claims_table(study).to_dict("records")
+    verdicts = [f"{row['claim']}, on {row['dataset']}: {row['verdict']}." for row in claims]
+    return list(filter(None, [(study.paper or {}).get("citation"), *verdicts]))
 
 
 def overall_verdicts(study: Study) -> list[str]:
@@ -114,7 +123,8 @@ def _on_test_rows(scope: Scope) -> Iterator[str]:
         for name, words in names.items()
         if pd.notna(run[name])
     ]
-    setting = ["On the test rows, which no choice saw"]
+    leaks = any(finding["kind"] == LEAK for finding in scope.info.get("findings") or ())
+    setting = [f"On the test rows, which {'this protocol leaks' if leaks else 'no choice saw'}"]
     if scope.detector is not None:
         setting.append(f"with the {scope.detector} detector")
     if baseline is not None:

@@ -15,8 +15,10 @@ import metaopt.problems as problems
 from metaopt.core import Journal, Problem, Result, Search, SolverError, Workers, minimize
 from metaopt.data import Split
 from metaopt.methods import Method, Outcome, Task
+from metaopt.methods.base import outcome_of
 from metaopt.methods.searches import SolverSearch
 from metaopt.study.config import DataConfig
+from metaopt.study.entries import OnOwnProblem
 from metaopt.study.refitting import refit_and_test, split_rules
 
 Watch = Callable[[Problem, Search], None]
@@ -39,7 +41,9 @@ class Arena:
 
     def check(self, method: Method) -> None:
         """Refuse a solver that cannot search this problem, before any other has run."""
-        if type(method) is SolverSearch:
+        if isinstance(method, OnOwnProblem):
+            self._under(method.settings).check(method.method)
+        elif type(method) is SolverSearch:
             # A solver that is merely broken fails in its own runs, and costs the study no more.
             with contextlib.suppress(SolverError):
                 Search(self.problem, method.solver, **self._limits()).stop()
@@ -53,6 +57,9 @@ class Arena:
         watch: Watch | None = None,
     ) -> dict[str, Any]:
         """Run a method, with nothing remembered from any other, and give its stored outcome."""
+        if isinstance(method, OnOwnProblem):
+            own = self._under(method.settings).search(method.method, seed, journal, workers, watch)
+            return self._rescored(own, workers) if method.has_own_fitness else own
         problem = self.problem.fresh()
         earlier = journal.recorded()
         started = perf_counter() - (earlier[-1].seconds if earlier else 0)
@@ -82,6 +89,19 @@ class Arena:
         """Refit a detector on what a method chose, and measure it on the test rows."""
         assert self.split
         return refit_and_test(self.config, self.split, outcome, detector, seed, jobs, save)
+
+    def _under(self, settings: dict[str, Any]) -> "Arena":
+        return Arena(self.config.model_copy(update=settings), self.split, None)
+
+    def _rescored(self, outcome: dict[str, Any], workers: Workers) -> dict[str, Any]:
+        """A subset that another fitness chose, as a level of the study's own."""
+        problem: Any = self.problem.fresh()
+        mask = np.zeros(problem.space.dim, dtype=bool)
+        mask[problem.bit_of_column[np.isin(problem.feature_names, outcome["features"])]] = True
+        ours = outcome_of(problem, mask, problem.assess(mask[None], workers)[0])
+        note = "It searched under a fitness of its own. The one shown is the study's."
+        scores = {"fitness": ours.fitness, "inner_score": ours.inner_score}
+        return outcome | scores | {"kind": "level", "notes": [*outcome["notes"], note]}
 
     def _limits(self, reserve: int = 0) -> dict[str, Any]:
         config = self.config

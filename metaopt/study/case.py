@@ -1,7 +1,6 @@
 """One data set of a study: its rows, its splits, and the methods and detectors to run on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -13,21 +12,15 @@ from metaopt.core.registry import configure
 from metaopt.core.solver import TUNING_BUDGET, small_population
 from metaopt.data import Dataset, Split
 from metaopt.data.audit import audit
-from metaopt.methods import Method, make_method, name_methods
-from metaopt.methods.searches import SolverSearch
 from metaopt.problems.benchmarks import BENCHMARKS, benchmark_problem
 from metaopt.study.arena import Arena
 from metaopt.study.config import DataConfig, Settings
 from metaopt.study.costs import read_costs
+from metaopt.study.entries import as_refit, build_method, method_specs, name_detectors
+from metaopt.study.leaking import leak_finding, prepared_whole
+from metaopt.study.paper import AS_PUBLISHED, SOUND
 from metaopt.study.plain import plain
-from metaopt.study.refitting import name_detectors
 
-SOLVERS = ("auto", "ga", "ics-fso", "hhfa", "ipso", "random")
-FILTERS = ("rank-fusion", "vote-fusion", "all-features")
-_ONLY_FOR = {
-    "features": "chooses features, which this study does not. Use it, and select, on a data set.",
-    "tuning": "tunes a detector, which this study does not. Use it in tune, or compare --tune.",
-}
 _READING = (
     "label",
     "benign",
@@ -53,37 +46,53 @@ def load_data(config: DataConfig, **options: Any) -> tuple[Dataset, Dataset | No
 
 
 class Case:
-    """Loads its data and builds its first problem, so that every mistake shows before any work."""
+    """Loads its data and builds its first problem, so that every mistake shows before any work.
 
-    def __init__(self, config: DataConfig) -> None:
+    Given a `sound` case, it is that data set again, under the paper's protocol.
+    """
+
+    def __init__(self, config: DataConfig, sound: "Case | None" = None) -> None:
+        self._leak = config.paper_protocol.before_split if sound and config.paper_protocol else []
+        config = config.as_published() if sound else config
         self.problem = ready_problem(config)
         self.kind = "function" if self.problem else "features" if config.tune is None else "tuning"
         self.config = config = self._with_defaults(config)
         if self.kind == "features":
             _refuse_tuning_settings(config)
-        self.specs = self._specs()
-        self.methods = self._methods()
-        self.detectors = {} if self.problem else name_detectors(config)
+        self.specs = method_specs(config, self.kind)
+        self.methods = {
+            label: build_method(label, spec, config, self.kind)
+            for label, spec in self.specs.items()
+        }
+        self.detectors = {} if self.problem else name_detectors(config, self.methods)
         if self.problem:
             named = config.source if isinstance(config.source, str) else None
-            self.name = config.name or named or type(self.problem).__name__
+            title = config.name or named or type(self.problem).__name__
         else:
             self.data, self.test = load_data(config)
-            self.name = config.name or self.data.name
-            if self.test is not None and (config.protocol, config.split) != (
-                "holdout",
-                "stratified",
-            ):
+            title = config.name or self.data.name
+            own_split = self._leak or (config.protocol, config.split) != ("holdout", "stratified")
+            if self.test is not None and own_split:
                 raise InputError(
-                    f"{self.name} has a given test file, so it takes no other split or protocol. "
+                    f"{title} has a given test file, so it takes no other split or protocol. "
                     "Name the training file alone to split that."
                 )
-        self._splits = iter([None]) if self.problem else _splits(config, self.data, self.test)
+        self.title: str = sound.title if sound else title
+        self.shown = self.title + f" (stand-in: {config.stand_in})" * bool(config.stand_in)
+        self.name = f"{self.shown}, {AS_PUBLISHED}" if sound else self.shown
+        self._splits = iter([None]) if self.problem else self._planned_splits()
         split = next(self._splits)
         self._first: Arena | None = Arena(config, split, self.problem)
         for method in self.methods.values():
             self._first.check(method)
         self.identity, self.facts = self._identity(), self._facts(split)
+        self.facts["paper"] = {
+            "title": self.title,
+            "shown": self.shown,
+            "protocol": AS_PUBLISHED if sound else SOUND,
+            "stand_in": config.stand_in,
+            "published": [line.given() for line in config.published],
+        }
         # From here the splits alone hold rows, so that a large table is in memory only once.
         self.config = self._first.config
         if not self.problem:
@@ -101,6 +110,22 @@ class Case:
         for seed, split in zip(seeds[1:], self._splits, strict=False):
             yield partial(Arena, self.config, split, None), range(seed, seed + 1)
 
+    def detectors_after(self, method: str, seed: int) -> dict[str, Any]:
+        """The detectors to refit on what this run chose."""
+        run = seed - self.config.seed
+        return {
+            label: each
+            for label, each in self.detectors.items()
+            if as_refit(each).follows(method, run)
+        }
+
+    def _planned_splits(self) -> Iterator[Split]:
+        config = self.config
+        if not self._leak:
+            return _splits(config, self.data, self.test)
+        whole = prepared_whole(self.data, self._leak, config.duplicates, config.seed)
+        return _splits(config.model_copy(update={"duplicates": "keep"}), whole, None)
+
     def _identity(self) -> dict[str, Any]:
         """All that decides this case's numbers, apart from which methods and detectors run."""
         keys = Settings.model_fields.keys() - {"methods", "detectors", "baselines", "centre_bias"}
@@ -108,13 +133,18 @@ class Case:
         if self.problem:
             return settings | {"problem": self.problem.identity()}
         test = None if self.test is None else self.test.fingerprint()
-        return settings | {"data": self.data.fingerprint(), "test data": test}
+        return settings | {
+            "data": self.data.fingerprint(),
+            "test data": test,
+            "before_split": self._leak,
+        }
 
     def _facts(self, split: Split | None) -> dict[str, Any]:
         """What a report says about the data."""
         if split is None:
             return {"features": [], "optimum": plain(getattr(self.problem, "optimum", None))}
         data = self.data
+        findings = audit(data, self.test).to_dict()["findings"]
         test_notes = () if self.test is None else (f"Test data: {n}" for n in self.test.notes)
         return {
             "rows": len(data),
@@ -127,7 +157,7 @@ class Case:
             "planted": data.planted,
             "set_aside": data.set_aside,
             "notes": [*data.notes, *test_notes, *split.notes],
-            "findings": audit(data, self.test).to_dict()["findings"],
+            "findings": [leak_finding(self._leak), *findings] if self._leak else findings,
             "citation": data.citation,
             "metric": plain(self.config.metric),
         }
@@ -141,25 +171,6 @@ class Case:
         if isinstance(config.costs, str | Path):
             update["costs"] = read_costs(config.costs)
         return config.model_copy(update=update)
-
-    def _specs(self) -> dict[str, Any]:
-        """What the user named or passed for each label, and the baselines."""
-        config = self.config
-        baseline = {"features": ["all-features"], "tuning": ["untuned"], "function": []}[self.kind]
-        named = name_methods(config.methods or [*SOLVERS, *FILTERS * (self.kind == "features")])
-        if config.baselines:
-            named |= {name: name for name in ["random", *baseline] if name not in named}
-        return named
-
-    def _methods(self) -> dict[str, Method]:
-        defaults = {"population": self.config.population} if self.config.population else {}
-        methods = {label: make_method(spec, **defaults) for label, spec in self.specs.items()}
-        for label, method in methods.items():
-            if method.needs not in (None, self.kind):
-                raise InputError(f"{label} {_ONLY_FOR[method.needs or '']}")
-            if self.config.final_pick and isinstance(method, SolverSearch):
-                methods[label] = replace(method, final_pick=True)
-        return methods
 
 
 def _refuse_tuning_settings(config: DataConfig) -> None:

@@ -8,6 +8,7 @@ from metaopt.filters import EXTRACTORS, FILTERS
 from metaopt.methods import METHODS
 from metaopt.problems.benchmarks import BENCHMARKS
 from metaopt.problems.models import MODELS
+from metaopt.study.study_file import built_in_studies
 
 
 def catalogue() -> dict[str, dict[str, str]]:
@@ -23,6 +24,10 @@ def catalogue() -> dict[str, dict[str, str]]:
         "datasets": {name: known.summary for name, known in KNOWN.items()}
         | {"synthetic": "Built-in synthetic traffic with planted features."},
         "functions": dict(BENCHMARKS),
+        "studies": {
+            name: path.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+            for name, path in built_in_studies().items()
+        },
     }
 
 

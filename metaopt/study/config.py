@@ -1,28 +1,17 @@
 """Every setting of a study, checked before any work. Files, Python and commands all end here."""
+# ruff: noqa: RUF012 (pydantic copies its defaults)
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from metaopt.core import InputError, split_list, unknown
-
-
-def _listed(value: Any) -> Any:
-    if isinstance(value, str):
-        return split_list(value)
-    return list(value) if isinstance(value, tuple | set | range) else value
+from metaopt.study.checking import Checked, Count, Folds, Names, Share, checked
+from metaopt.study.paper import Paper, Published
 
 
-Names = Annotated[list[Any], BeforeValidator(_listed)]
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-
-
-class Settings(BaseModel):
+class Settings(Checked):
     """What a study sets for all its data sets, and each data set may set for itself."""
-
-    model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True, allow_inf_nan=False)
 
     # Reading
     label: str | None = None
@@ -49,7 +38,7 @@ class Settings(BaseModel):
     model: Any = "tree"
     metric: Any = "balanced_accuracy"
     size_weight: Annotated[float, Field(ge=0, lt=1)] = 0.01
-    folds: Annotated[int, Field(ge=2)] | Share | None = None
+    folds: Folds | None = None
     objectives: Names = []
     require: Names = []
     ban: Names = []
@@ -83,6 +72,14 @@ class Settings(BaseModel):
     max_fpr: Share | None = None
 
 
+class PaperProtocol(Settings):
+    """Where a paper treated a data set differently. It only ever runs beside the sound way."""
+
+    source: Any = None
+    test: Any = None
+    before_split: Names = []
+
+
 class DataConfig(Settings):
     """One data set: a file, several, a folder, a known name, a test function or a live object."""
 
@@ -91,6 +88,16 @@ class DataConfig(Settings):
     benign_data: list[Any] = []
     attack_data: list[Any] = []
     name: str | None = None
+    stand_in: str | None = None
+    paper_protocol: PaperProtocol | None = None
+    published: list[Published] = []
+
+    def as_published(self) -> Self:
+        """The same data set under the paper's protocol."""
+        assert self.paper_protocol
+        changes = self.paper_protocol.given()
+        changes.pop("before_split", None)
+        return self.model_copy(update={"test": None} | changes if "source" in changes else changes)
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -107,18 +114,13 @@ class StudyConfig(Settings):
     data: Annotated[list[DataConfig], Field(min_length=1)]
     runs: Count = 10
     reference: str | None = None
+    note: str | None = None
+    paper: Paper | None = None
 
     def data_configs(self) -> list[DataConfig]:
         """Each data set with the study's settings, except those that it sets itself."""
-        shared = {
-            key: getattr(self, key) for key in self.model_fields_set & set(Settings.model_fields)
-        }
-        return [
-            entry.model_copy(
-                update={k: v for k, v in shared.items() if k not in entry.model_fields_set}
-            )
-            for entry in self.data
-        ]
+        shared = {key: value for key, value in self.given().items() if key in Settings.model_fields}
+        return [entry.model_copy(update=shared | entry.given()) for entry in self.data]
 
 
 def configure(command: str, data: Any, settings: Mapping[str, Any]) -> StudyConfig:
@@ -131,27 +133,4 @@ def configure(command: str, data: Any, settings: Mapping[str, Any]) -> StudyConf
     entry = {"source": data} | {
         key: values.pop(key) for key in ("test", "benign_data", "attack_data") if key in values
     }
-    return check_config({**values, "command": command, "data": [entry]})
-
-
-def check_config(values: dict[str, Any]) -> StudyConfig:
-    """The checked study, or one message that names the first wrong key."""
-    try:
-        return StudyConfig.model_validate(values)
-    except ValidationError as error:
-        # A misspelt key explains the missing one, so it comes first.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        place, owner, where = fault["loc"], StudyConfig.model_fields, ""
-        if place[0] == "data" and len(place) > 1:
-            where, owner, place = (
-                f" in data set {int(place[1]) + 1}",
-                DataConfig.model_fields,
-                place[2:],
-            )
-        if fault["type"] == "extra_forbidden":
-            raise unknown(f"setting{where}", place[0], owner) from None
-        reason = fault["msg"].removeprefix("Value error, ").replace("Input should", "it must")
-        if not place or fault["type"] == "missing":
-            what = f"The setting {place[0]!r}" if place else "The study"
-            raise InputError(f"{what}{where}: {reason.lower()}.") from None
-        raise InputError(f"{place[0]}{where} cannot be {fault['input']!r}: {reason}.") from None
+    return checked(StudyConfig, {**values, "command": command, "data": [entry]})

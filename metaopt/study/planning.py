@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.core import DEFAULT_BUDGET, Workers
+from metaopt.core import Workers, planned_budget
 from metaopt.core.workers import count_jobs
 from metaopt.methods.base import describe
 from metaopt.study.arena import Arena
@@ -26,8 +26,7 @@ def plan(cases: list[Case], runs: int, jobs: int | None) -> pd.DataFrame:
         config = case.config
         arena = next(case.arenas(runs))[0]()
         each, outcome = _time_evaluation(arena)
-        steps = config.iterations and (config.iterations + 1) * (config.population or 30)
-        budget = min(filter(None, [config.budget, steps]), default=DEFAULT_BUDGET)
+        budget = planned_budget(config.budget, config.iterations, config.population or 30)
         one_search = min(budget * each, config.timeout or np.inf)
         started = perf_counter()
         for detector in case.detectors.values():

@@ -30,7 +30,7 @@ def read_store(store: Store) -> Study:
     rows = [
         _row(key, outcomes[key], detector, tests.get(key, {}).get(detector, {}))
         for key in keys
-        for detector in identity[key.dataset]["detectors"] or [None]
+        for detector in _refitted(identity[key.dataset]["detectors"], tests.get(key, {}))
     ]
     runs = pd.DataFrame(rows).astype({"fitness": float})
     traces = [
@@ -41,7 +41,14 @@ def read_store(store: Store) -> Study:
         facts["fingerprint"] = identity[name]["settings"].get("data")
     names = dict.fromkeys(label for _, label in order)
     settings = store.fact("settings") | {"methods": list(names), "runs": runs["seed"].nunique()}
-    return Study(runs, _joined(traces), datasets, settings, store.fact("versions"))
+    settings |= {"note": note} if (note := store.fact("note")) else {}
+    versions, paper = store.fact("versions"), store.fact("paper")
+    return Study(runs, _joined(traces), datasets, settings, versions, paper)
+
+
+def _refitted(detectors: dict[str, Any], tested: dict[str, Any]) -> list[Any]:
+    """The detectors that have figures for a run; all of them, where none has."""
+    return [label for label in detectors if label in tested] or list(detectors) or [None]
 
 
 def _row(

@@ -8,26 +8,16 @@ from typing import Any
 import numpy as np
 
 from metaopt.core import InputError
-from metaopt.data import Split
-from metaopt.detectors import Detector, build_model, save_detector
+from metaopt.data import Split, sample
+from metaopt.detectors import Detector, save_detector
 from metaopt.filters import EXTRACTORS
 from metaopt.study.config import DataConfig
+from metaopt.study.entries import as_refit
 from metaopt.study.metrics import measure
 from metaopt.study.results import METRICS
+from metaopt.study.retuning import tuned
 
 log = logging.getLogger("metaopt")
-
-
-def name_detectors(config: DataConfig) -> dict[str, Any]:
-    """The label of each detector to test with; by default the twin of the search's model."""
-    chosen = config.detectors or [config.model if config.tune is None else config.tune]
-    if config.tune is not None and config.detectors:
-        raise InputError("A study that tunes a detector tests that one, so it takes no detectors.")
-    if not isinstance(chosen, dict):
-        chosen = {each if isinstance(each, str) else type(each).__name__: each for each in chosen}
-    for detector in chosen.values():
-        build_model(detector, None)  # refuses a wrong name or a missing extra before any work
-    return chosen
 
 
 def split_rules(config: DataConfig, split: Split, default_folds: float) -> dict[str, Any]:
@@ -50,15 +40,23 @@ def refit_and_test(
     save: Path | None,
 ) -> dict[str, Any]:
     """The test figures of the first refit, which is the one saved, and the others' metrics."""
-    train, spec = split.train, outcome["extractor"]
+    refit, train, spec = as_refit(detector), split.train, outcome["extractor"]
+    extractor = spec and EXTRACTORS.create(spec, random_state=config.seed)
+    params, notes = outcome["params"], []
+    if refit.tune:
+        search = tuned(refit, config, split, outcome["features"], extractor, seed)
+        params, notes = search.params, search.notes
+    if refit.rows and refit.rows < len(train):
+        notes.append(f"A detector is refitted on {refit.rows:,} stratified training rows.")
+        train = sample(train, refit.rows, config.seed)
     refits = []
     for refit_seed in range(seed, seed + config.refits):
         model = Detector(
-            detector,
-            outcome["params"],
+            refit.detector,
+            params,
             features=outcome["features"],
             preprocess=config.preprocess,
-            extractor=spec and EXTRACTORS.create(spec, random_state=config.seed),
+            extractor=extractor,
             max_fpr=config.max_fpr,
             seed=refit_seed,
             jobs=jobs,
@@ -72,7 +70,8 @@ def refit_and_test(
             except InputError as error:
                 log.warning("The results are stored, but predict will have no detector. %s", error)
     others = [{name: each[name] for name in METRICS} for each in refits[1:]]
-    return refits[0] | {"refits": others}
+    notes += refits[0]["notes"]
+    return refits[0] | {"refits": others, "params": params, "notes": notes}
 
 
 def _test_figures(model: Detector, split: Split) -> dict[str, Any]:

@@ -61,6 +61,9 @@ class Study:
         and "nested": the split varies too).
     versions : dict
         Library versions.
+    paper : dict or None
+        The `[paper]` table of a study that reruns one. Each data set's own `paper` has its
+        `title`, `protocol`, `stand_in` and `published` figures.
     """
 
     runs: pd.DataFrame
@@ -68,6 +71,7 @@ class Study:
     datasets: dict[str, dict[str, Any]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    paper: dict[str, Any] | None = None
 
     def recommended(self, dataset: str | None = None) -> pd.Series | None:
         """The run to use, picked on inner fitness alone: the best run of the best method."""

@@ -14,12 +14,11 @@ from typing import Any
 
 from sklearn.exceptions import FitFailedWarning
 
-from metaopt.core import InputError, Problem, Search, SearchFailed, SolverError, unknown
+from metaopt.core import InputError, Problem, Search, SearchFailed, SolverError
 from metaopt.methods.base import outcome_of_search
 from metaopt.study.arena import Arena, stored
-from metaopt.study.case import Case, ready_problem
-from metaopt.study.centring import CENTRED
-from metaopt.study.config import DataConfig, StudyConfig
+from metaopt.study.case import Case
+from metaopt.study.config import StudyConfig
 from metaopt.study.executors import Local
 from metaopt.study.reading import read_store
 from metaopt.study.results import DETECTOR_FILE, Study
@@ -74,6 +73,7 @@ class Runner:
         }
         self.keys = list(self._plan)
         reconcile(store, config, cases)
+        store.set_facts(note=config.note, paper=config.paper and config.paper.model_dump())
         outcomes = store.outcomes().items()
         self._outcomes = {key: each for key, each in outcomes if each["status"] == "complete"}
         self._tests = store.tests()
@@ -82,7 +82,7 @@ class Runner:
             key: case.methods[key.method].seeded
             for key, case in self._plan.items()
             if key not in self._outcomes
-            or case.detectors.keys() - self._tests.get(key, {}).keys()
+            or case.detectors_after(*key[1:]).keys() - self._tests.get(key, {}).keys()
             or self._unsaved(case, key)
         }
         if self._outcomes:
@@ -191,7 +191,7 @@ class Runner:
     def _test(
         self, case: Case, arena: Arena, key: RunKey, outcome: dict[str, Any], lanes: int
     ) -> None:
-        for index, (label, detector) in enumerate(case.detectors.items()):
+        for index, (label, detector) in enumerate(case.detectors_after(*key[1:]).items()):
             save = self._unsaved(case, key) if index == 0 else None
             if save or label not in self._tests.get(key, {}):
                 self.store.commit()
@@ -235,30 +235,3 @@ class Runner:
 
 class _Abandoned(Exception):
     """Ends a thread's run once the study is over."""
-
-
-def load_cases(config: StudyConfig) -> list[Case]:
-    """Check every name in the study, and load its data."""
-    cases = []
-    for each in config.data_configs():
-        cases.append(Case(each))
-        if each.centre_bias:
-            cases.append(_centred(each, cases[-1]))
-    names = [case.name for case in cases]
-    if repeated := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"Two data sets are called {repeated[0]!r}. Give each its own name.")
-    labels = [label for case in cases for label in case.methods]
-    if config.reference and config.reference not in labels:
-        raise unknown("reference method", config.reference, labels)
-    for case in cases:
-        for finding in case.facts.get("findings", ()):
-            if finding["serious"]:
-                log.warning("%s: %s", case.name, finding["text"])
-    return cases
-
-
-def _centred(config: DataConfig, shifted: Case) -> Case:
-    if not isinstance(config.source, str) or not shifted.problem or shifted.problem.space.mask:
-        raise InputError(f"centre_bias needs a continuous test function, not {shifted.name}.")
-    twin = {"source": ready_problem(config, shifted=False), "name": shifted.name + CENTRED}
-    return Case(config.model_copy(update=twin))

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tomllib
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +11,40 @@ import tomli_w
 
 from metaopt.core import InputError
 from metaopt.methods import name_methods
-from metaopt.study.config import Settings, StudyConfig, check_config
+from metaopt.study.checking import Checked, checked
+from metaopt.study.config import StudyConfig
+from metaopt.study.sizes import at_size
 
 _HEADER = "# Written by metaopt. To repeat this study: metaopt run study.toml --out FOLDER\n"
 PATH_KEYS = ("source", "test", "benign_data", "attack_data", "costs")
 
 
-def read_study(path: str | Path) -> StudyConfig:
-    """A checked study. Its relative paths start at the file's folder."""
+def built_in_studies() -> dict[str, Path]:
+    """The papers' study files, by name."""
+    folder = Path(str(resources.files("metaopt.experiments")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_study(path: str | Path, size: str | None = None) -> StudyConfig:
+    """A checked study, from a file or by name. Its relative paths start at the file's folder."""
     path = Path(path)
+    if str(path.parent) in (".", "experiments") and not os.path.isfile(path):  # noqa: PTH113
+        path = built_in_studies().get(path.name.removesuffix(".toml"), path)
     try:
         values = tomllib.loads(path.read_text("utf-8-sig", errors="replace"))
     except OSError as error:
         raise InputError(f"Cannot read the study file {path}: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
-    data = values.get("data")
-    if data is not None:
-        entries = data if isinstance(data, list) else [data]
-        values["data"] = [each if isinstance(each, dict) else {"source": each} for each in entries]
     try:
-        check_config(values)
+        values = at_size(values, size)
+        if (data := values.get("data")) is not None:
+            entries = data if isinstance(data, list) else [data]
+            values["data"] = [e if isinstance(e, dict) else {"source": e} for e in entries]
+        checked(StudyConfig, values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return check_config({"name": path.stem, **_anchored(values, path.parent)})
+    return checked(StudyConfig, {"name": path.stem, **_anchored(values, path.parent)})
 
 
 def write_study(config: StudyConfig, path: Path) -> None:
@@ -45,11 +56,10 @@ def write_study(config: StudyConfig, path: Path) -> None:
         path.write_text(_HEADER + tomli_w.dumps(values), "utf-8")
 
 
-def _given(config: Settings) -> dict[str, Any]:
-    values = {key: value for key, value in config if key in config.model_fields_set}
-    if isinstance(config, StudyConfig):
-        values["data"] = [_given(entry) for entry in config.data]
-    return {key: value for key, value in values.items() if value is not None}
+def _given(value: Any) -> Any:
+    if isinstance(value, Checked):
+        return {key: _given(each) for key, each in value.given().items() if each is not None}
+    return list(map(_given, value)) if isinstance(value, list) else value
 
 
 def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -59,6 +69,8 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
         values[key] = _absolute(values[key], folder)
     if "data" in values:
         values["data"] = [_anchored(entry, folder) for entry in values["data"]]
+    if "paper_protocol" in values:
+        values["paper_protocol"] = _anchored(values["paper_protocol"], folder)
     methods = name_methods(values.get("methods", []))
     if any(isinstance(spec, str) and ".py:" in spec for spec in methods.values()):
         values["methods"] = {

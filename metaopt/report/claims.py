@@ -1,0 +1,139 @@
+"""A paper's claims, and metaopt's own goal, judged on a study's runs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from metaopt.report.published import Line, Lines
+from metaopt.study.paper import AS_PUBLISHED, SOUND
+from metaopt.study.results import Study
+from metaopt.study.statistics import ALPHA, differences, wilcoxon
+
+TOLERANCE = 0.5
+"""The points by which a measured percentage may fall short of a claimed one."""
+_LOWER_IS_BETTER = ("fitness", "fpr")
+
+
+class Finding(NamedTuple):
+    holds: bool
+    evidence: str
+
+
+def claims_table(study: Study) -> pd.DataFrame:
+    """A row for each claim and data set: the evidence under each protocol, and the verdict."""
+    lines, rows = Lines(study), []
+    for claim in lines.paper.get("claims", ()):
+        for data in claim["data"] or lines.about:
+            line = lines.line(data, claim)
+            found = {each: _examine(lines, line, each, claim) for each in lines.protocols}
+            findings = {protocol: each for protocol, each in found.items() if each}
+            if findings:
+                rows.append(
+                    {"claim": claim["text"], "dataset": lines.names(line)["dataset"]}
+                    | {protocol: each and each.evidence for protocol, each in found.items()}
+                    | {"verdict": _verdict(lines, data, claim, findings)}
+                )
+    return pd.DataFrame(rows)
+
+
+def additions_table(study: Study) -> pd.DataFrame:
+    """Our subset beside the paper's, with the same detector and protocol.
+
+    The goal is the same test accuracy or better, with half the features or fewer.
+    """
+    lines = Lines(study)
+    pairs = [
+        (theirs, theirs._replace(method=ours), protocol)
+        for data in lines.about
+        for theirs in (lines.line(data, entry) for entry in lines.paper.get("proposed", ()))
+        for ours in lines.paper["ours"]
+        for protocol in lines.protocols
+    ]
+    rows = []
+    for theirs, ours, protocol in pairs:
+        if (lead := _lead(lines, ours, theirs, protocol, "accuracy")) is None:
+            continue
+        sizes = lines.size(theirs, protocol), lines.size(ours, protocol)
+        misses = {
+            "less accurate": lead.points < -lead.noise,
+            "over half the features": 2 * sizes[1] > sizes[0],
+        }
+        rows.append(
+            lines.names(theirs)
+            | {"protocol": protocol.removesuffix(" protocol"), "ours": ours.method}
+            | {"its features": sizes[0], "our features": sizes[1]}
+            | {"its accuracy": lead.theirs, "our accuracy": lead.ours}
+            | {"goal": ", ".join(filter(misses.get, misses)) or "met"}
+        )
+    return pd.DataFrame(rows)
+
+
+class _Lead(NamedTuple):
+    ours: float
+    theirs: float
+    points: float
+    noise: float
+    p: float
+
+
+def _lead(lines: Lines, ours: Line, theirs: Line, protocol: str, figure: str) -> _Lead | None:
+    """How far one line's mean is ahead of another's, over the runs that both have."""
+    both = [lines.values(line, protocol, figure) for line in (ours, theirs)]
+    a, b = pd.concat(both, axis="columns", join="inner").to_numpy().T
+    if not len(a):
+        return None
+    gaps = differences(a, b) * (-1 if figure in _LOWER_IS_BETTER else 1)
+    noise = gaps.std(ddof=1) / np.sqrt(len(gaps)) if len(gaps) > 1 else 0
+    if figure == "accuracy":
+        test_rows = lines.info(theirs.data, protocol)["test_rows"]
+        noise = max(noise, np.sqrt(b.mean() * (100 - b.mean()) / test_rows))
+    return _Lead(a.mean(), b.mean(), gaps.mean(), noise, wilcoxon(gaps))
+
+
+def _examine(lines: Lines, line: Line, protocol: str, claim: dict[str, Any]) -> Finding | None:
+    figure = claim["figure"]
+    write = "{:.4g}".format if figure == "fitness" else "{:.2f}".format
+    if claim["reaches"] is not None:
+        mean = lines.values(line, protocol, figure).mean()
+        short = (claim["reaches"] - mean) * (-1 if figure in _LOWER_IS_BETTER else 1)
+        return None if np.isnan(mean) else Finding(short <= TOLERANCE, write(mean))
+    leads = {}
+    for rival in (_rival(lines, line, each) for each in claim["over"]):
+        if (lead := _lead(lines, line, rival, protocol, figure)) is None:
+            return None
+        leads[" + ".join(part for part in rival if part not in line)] = lead
+    name, closest = min(leads.items(), key=lambda each: each[1].points)
+    evidence = f"{write(closest.ours)} against {write(closest.theirs)} ({name})"
+    holds = all(lead.points > max(lead.noise, claim["by"]) for lead in leads.values())
+    if not holds and closest.points > claim["by"]:
+        evidence += ", within noise"
+    if claim["significantly"]:
+        # Every rival must be beaten, so the tests need no correction for their number.
+        won = [lead.points > 0 and lead.p < ALPHA for lead in leads.values()]
+        holds, evidence = all(won), f"ahead of {sum(won)} of {len(won)} at p < {ALPHA}"
+    return Finding(holds, evidence)
+
+
+def _rival(lines: Lines, line: Line, name: str | dict[str, Any]) -> Line:
+    if isinstance(name, dict):
+        return lines.line(line.data, name)
+    if name in lines.about:
+        return line._replace(data=name)
+    is_detector = name in lines.study.settings["detectors"]
+    return line._replace(**{"detector" if is_detector else "method": name})
+
+
+def _verdict(lines: Lines, data: str, claim: dict[str, Any], findings: dict[str, Finding]) -> str:
+    if lines.info(data).get("synthetic"):
+        return "none: the data are synthetic"
+    stand_in = lines.about[data]["stand_in"]
+    if stand_in and claim["reaches"] is not None:
+        return "none: a stand-in cannot show a published figure"
+    if any(lines.info(data, each) and each not in findings for each in (AS_PUBLISHED, SOUND)):
+        return "none yet: a protocol has not finished"
+    held = [protocol for protocol, each in findings.items() if each.holds]
+    verdict = "holds" if held else "does not hold here"
+    if held and len(held) < len(findings):
+        verdict = f"holds only under the {held[0]}"
+    return f"on the stand-in only: {verdict}" if stand_in else verdict
