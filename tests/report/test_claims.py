@@ -1,0 +1,84 @@
+import pandas as pd
+import pytest
+
+from metaopt import report
+from metaopt.study.paper import AS_PUBLISHED, SOUND, Paper
+from metaopt.study.results import Study
+
+# Each method's features, and its accuracy under the paper's protocol and under the sound one.
+FIGURES = {
+    "theirs": (20, 99.0, 80.0),
+    "weak": (20, 95.0, 70.0),
+    "strong": (20, 98.0, 85.0),
+    "close": (11, 98.98, 79.9),
+    "auto": (10, 98.95, 70.0),
+}
+
+
+def study_of(paper, stand_in=None, runs=6):
+    rows = [
+        {"dataset": protocol, "method": method, "detector": "tree", "seed": seed}
+        | {"status": "complete", "n_features": size, "accuracy": (accuracy + seed / 100) / 100}
+        for method, (size, *accuracies) in FIGURES.items()
+        for protocol, accuracy in zip((AS_PUBLISHED, SOUND), accuracies, strict=True)
+        for seed in range(runs)
+    ]
+    about = {"title": "flows", "shown": "flows", "stand_in": stand_in}
+    about["published"] = [{"method": "theirs", "features": 21, "accuracy": 99.4}]
+    datasets = {
+        protocol: {"test_rows": 10_000, "paper": about | {"protocol": protocol}}
+        for protocol in (SOUND, AS_PUBLISHED)
+    }
+    settings, paper = {"detectors": ["tree"]}, Paper(**paper).model_dump()
+    return Study(pd.DataFrame(rows), pd.DataFrame(), datasets, settings, paper=paper)
+
+
+def judged(claim, **options):
+    study = study_of({"claims": [{"text": "It is good", "method": "theirs", **claim}]}, **options)
+    return report.claims_table(study).iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        ({"reaches": 80.4}, "holds"),
+        ({"reaches": 99.5}, "holds only under the paper's protocol"),
+        ({"reaches": 99.6}, "does not hold here"),
+        ({"over": ["weak"]}, "holds"),
+        ({"over": ["weak"], "by": 5}, "holds only under the sound protocol"),
+        ({"over": ["weak", "strong"]}, "holds only under the paper's protocol"),
+        ({"over": [{"method": "close"}]}, "does not hold here"),
+        ({"over": ["weak"], "significantly": True}, "holds"),
+    ],
+)
+def test_a_claim_gets_the_verdict_that_its_figures_give(claim, verdict):
+    assert judged(claim)["verdict"] == verdict
+
+
+def test_the_evidence_names_the_closest_rival():
+    assert judged({"over": ["weak", "strong"]}, runs=1)[SOUND] == "80.00 against 85.00 (strong)"
+    assert judged({"over": ["close"]})[SOUND].endswith("within noise")
+
+
+def test_five_runs_cannot_be_significant():
+    claim = {"over": ["weak"], "significantly": True}
+    assert judged(claim, runs=5)["verdict"] == "does not hold here"
+
+
+def test_a_stand_in_carries_no_verdict_on_a_published_figure():
+    assert judged({"reaches": 50}, stand_in="sample")["verdict"].startswith("none")
+    assert judged({"over": ["weak"]}, stand_in="sample")["verdict"] == "on the stand-in only: holds"
+
+
+def test_published_figures_stand_beside_the_means():
+    (row,) = report.published_table(study_of({}, runs=3)).to_dict("records")
+    assert [row[f"accuracy, {each}"] for each in ("published", AS_PUBLISHED, SOUND)] == (
+        pytest.approx([99.4, 99.01, 80.01])
+    )
+    assert (row["features, published"], row[f"features, {SOUND}"]) == (21, 20)
+
+
+def test_our_goal_needs_the_accuracy_and_half_the_features():
+    study = study_of({"proposed": [{"method": "theirs"}], "ours": ["auto", "close"]})
+    goals = report.additions_table(study)["goal"].tolist()
+    assert goals == ["met", "less accurate", "over half the features", "over half the features"]

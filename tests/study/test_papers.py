@@ -1,0 +1,68 @@
+import tomllib
+
+import pytest
+
+import metaopt
+from metaopt import report
+from metaopt.core import solver_registry
+from metaopt.filters import FILTERS
+from metaopt.study.entries import build_method, method_specs, name_detectors
+from metaopt.study.study_file import built_in_studies, read_study
+
+NAMES = ["cnn-vs-bagging", "datamids", "foica", "rank-fusion", "showdown", "vote-fusion"]
+
+
+def test_the_studies_are_listed(cli):
+    assert list(built_in_studies()) == list(cli("list", "--json").json["studies"]) == NAMES
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_smoke_size_runs_every_line_under_both_protocols(name, no_report):
+    study = metaopt.run(name, size="smoke", jobs=1)
+    assert set(study.runs["status"]) == {"complete"}
+    assert study.runs["accuracy"].between(0, 1).all()
+    assert all(info["synthetic"] for info in study.datasets.values())
+    published = report.published_table(study)
+    measured = published[["accuracy, paper's protocol", "accuracy, sound protocol"]]
+    assert len(measured) and measured.notna().all(axis=None)
+    verdicts = [row["verdict"] for row in report.claims_table(study).to_dict("records")]
+    assert len(verdicts) >= len(study.paper["claims"])
+    assert set(verdicts) <= {"none: the data are synthetic"}
+    assert set(report.additions_table(study)["protocol"]) == {"paper's", "sound"}
+
+
+@pytest.mark.parametrize("size", ["standard", "full"])
+@pytest.mark.parametrize("name", NAMES)
+def test_the_larger_sizes_name_only_what_exists(name, size):
+    config = read_study(name, size)
+    assert config.note.lower().startswith(size)
+    for data in config.data_configs():
+        specs = method_specs(data, "features")
+        methods = {key: build_method(key, spec, data, "features") for key, spec in specs.items()}
+        detectors = name_detectors(data, methods)
+        assert all(line.method in methods for line in data.published)
+        assert all(line.detector in (None, *detectors) for line in data.published)
+        assert size == "standard" or not (data.stand_in or data.sample)
+
+
+def test_the_showdown_leaves_nothing_out():
+    everything = {*solver_registry(), *FILTERS}
+    assert everything - set(read_study("showdown").methods) == {"exhaustive", "fusion"}
+
+
+def test_a_study_runs_by_name_and_its_report_redraws(cli, tmp_path):
+    ran = cli("run", "experiments/cnn-vs-bagging.toml", "--size", "smoke", "--jobs", 1)
+    assert ran.status == 0 and "Smoke size" in ran.out and "99.43" in ran.out
+    out = tmp_path / "cnn-vs-bagging-smoke"
+    assert "Published and measured" in (out / "report.html").read_text("utf-8")
+    assert (out / "figures" / "published.png").exists()
+    assert "| 99.81 |" in (out / "tables" / "published.md").read_text("utf-8")
+    assert "sizes" not in tomllib.loads((out / "study.toml").read_text("utf-8"))
+    assert read_study(out / "study.toml") == read_study("cnn-vs-bagging", "smoke")
+    assert report.claims_table(metaopt.open_study(out))["claim"][0] == "The CNN reaches 99.43%"
+
+
+def test_the_standard_size_finds_its_files(real_data, monkeypatch):
+    monkeypatch.setenv("METAOPT_DATA", str(real_data("cic-ids-2017").parent))
+    stand_in = read_study("cnn-vs-bagging").data[1]
+    assert stand_in.stand_in and len(metaopt.load(stand_in.source)) == 10_180
