@@ -13,6 +13,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from metaopt.report.font import families
+
 COLUMN, PAGE = 3.5, 7.16
 """Inches across one column, and across two."""
 DPI = 300
@@ -80,7 +82,8 @@ def render(sheet: Sheet, formats: Sequence[str] = FORMATS) -> dict[str, bytes]:
 
 @contextmanager
 def _paper_style() -> Iterator[None]:
-    with style.context(["default", _PAPER]), warnings.catch_warnings():
+    paper = _PAPER | {"font.family": families()}
+    with style.context(["default", paper]), warnings.catch_warnings():
         # Such a name is still whole in the SVG, which the reader's own fonts draw.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
