@@ -12,6 +12,7 @@ from metaopt.study.paper import AS_PUBLISHED, SOUND, Percentage
 from metaopt.study.results import Study
 
 PUBLISHED = "published"
+_KEYS = ("method", "detector", "seed", "status")
 _MARKS = {PUBLISHED: ("D", COLOURS[4]), AS_PUBLISHED: ("o", COLOURS[1]), SOUND: ("s", COLOURS[0])}
 
 
@@ -59,9 +60,14 @@ class Lines:
         return next((each.median() for each in sizes if len(each)), np.nan)
 
     def shown(self) -> list[Line]:
-        """The lines with published figures, and those that the paper proposes or claims about."""
+        """The lines that have published figures, or that the paper names; failing those, all."""
         named = [*self.paper.get("proposed", ()), *self.paper.get("claims", ())]
         lines = [*self.published, *(self.line(d, entry) for d in self.about for entry in named)]
+        lines = lines or [
+            Line(data, *pair)
+            for data in self.about
+            for pair in self._rows(data, SOUND)[["method", "detector"]].drop_duplicates().to_numpy()
+        ]
         measured = (line for line in lines if len(self.values(line, SOUND, "accuracy")))
         return sorted(dict.fromkeys(measured), key=lambda line: list(self.about).index(line.data))
 
@@ -72,9 +78,6 @@ class Lines:
     def _rows(self, data: str, protocol: str) -> pd.DataFrame:
         runs = self.study.runs
         return runs[runs["dataset"] == self._names.get((data, protocol))]
-
-
-_KEYS = ("method", "detector", "seed", "status")
 
 
 def published_table(study: Study) -> pd.DataFrame:

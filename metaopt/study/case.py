@@ -86,7 +86,7 @@ class Case:
         for method in self.methods.values():
             self._first.check(method)
         self.identity, self.facts = self._identity(), self._facts(split)
-        self.facts["paper"] = {
+        self.in_paper = {
             "title": self.title,
             "shown": self.shown,
             "protocol": AS_PUBLISHED if sound else SOUND,

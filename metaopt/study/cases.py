@@ -6,7 +6,7 @@ from metaopt.core import InputError, unknown
 from metaopt.study.case import Case, ready_problem
 from metaopt.study.centring import CENTRED
 from metaopt.study.config import DataConfig, StudyConfig
-from metaopt.study.paper import Paper, check_names
+from metaopt.study.paper import check_names
 
 log = logging.getLogger("metaopt")
 
@@ -26,7 +26,10 @@ def load_cases(config: StudyConfig) -> list[Case]:
     labels = [label for case in cases for label in case.methods]
     if config.reference and config.reference not in labels:
         raise unknown("reference method", config.reference, labels)
-    check_names(config.paper or Paper(), cases)
+    if config.paper:
+        check_names(config.paper, cases)
+        for case in cases:
+            case.facts["paper"] = case.in_paper
     for case in cases:
         for finding in case.facts.get("findings", ()):
             if finding["serious"]:

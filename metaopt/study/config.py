@@ -117,6 +117,12 @@ class StudyConfig(Settings):
     note: str | None = None
     paper: Paper | None = None
 
+    @model_validator(mode="after")
+    def _shows_its_paper(self) -> Self:
+        if self.paper is None and any(each.published or each.paper_protocol for each in self.data):
+            self.paper = Paper()
+        return self
+
     def data_configs(self) -> list[DataConfig]:
         """Each data set with the study's settings, except those that it sets itself."""
         shared = {key: value for key, value in self.given().items() if key in Settings.model_fields}

@@ -68,6 +68,8 @@ paper_protocol = {before_split = ["oversample"], preprocess = []}
     sound, leaky = study.runs.set_index("dataset").loc[["noise", "noise, paper's protocol"]].iloc
     assert sound["balanced_accuracy"] < 0.6 and leaky["balanced_accuracy"] > 0.9
     assert np.sum(sound["confusion"]) == 0.2 * len(table)
+    (side_by_side,) = report.published_table(study).to_dict("records")
+    assert side_by_side["accuracy, paper's protocol"] == 100 * leaky["accuracy"]
     sentences = report.verdicts(study)
     assert [s.split(":")[0] for s in sentences if "no choice saw" in s] == ["noise"]
     assert {s.split(":")[0] for s in sentences if "leaks" in s} == {"noise, paper's protocol"}
@@ -97,6 +99,12 @@ def test_a_detector_is_tuned_on_the_chosen_columns_of_the_training_rows(run, tab
 
     more = run(TUNED.replace(", runs = 1}", "}"), out=tmp_path / "out").runs
     assert len(more) == 6 and set(runs["fit_seconds"]) < set(more["fit_seconds"])
+
+
+def test_a_plan_counts_only_the_refits_that_will_run(table, tmp_path, table_file):
+    table[:100].to_csv(tmp_path / "test.csv", index=False)
+    (tmp_path / "plan.toml").write_text(f"baselines = false\n{TUNED}")
+    assert metaopt.api.plan(tmp_path / "plan.toml")["refits"].tolist() == [5]
 
 
 def test_a_method_with_settings_of_its_own_is_shown_on_the_studys_fitness(run, table_file):

@@ -81,7 +81,9 @@ VALUES = st.recursive(
     max_examples=200, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
 )
 @given(
-    st.dictionaries(st.sampled_from(sorted(StudyConfig.model_fields)), VALUES, max_size=2),
+    st.dictionaries(
+        st.sampled_from(sorted([*StudyConfig.model_fields, "sizes"])), VALUES, max_size=2
+    ),
     st.dictionaries(st.sampled_from(sorted(DataConfig.model_fields)), VALUES, max_size=2),
 )
 def test_any_file_is_a_study_or_one_message(tmp_path, top, entry):
