@@ -1,7 +1,7 @@
 # Each target builds the virtual environment that it needs. PYTHON must be 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test bench
+.PHONY: demo test bench api installs
 
 demo: .venv-demo/installed
 	.venv-demo/bin/metaopt demo
@@ -16,6 +16,19 @@ test: .venv/installed
 # make bench ONLY="tree search" runs just those benchmarks.
 bench: .venv/installed
 	.venv/bin/python -m experiments.benchmarks $(ONLY)
+
+# Writes docs/api.md from the docstrings.
+api: .venv/installed
+	.venv/bin/python docs/write_api.py
+
+# Installs the last commit from a wheel, an sdist and a git URL, and at the lowest bounds.
+installs: .venv-uv/installed
+	.venv-uv/bin/python tests/installs.py $(ONLY)
+
+.venv-uv/installed:
+	$(PYTHON) -m venv .venv-uv
+	.venv-uv/bin/pip install --quiet uv
+	touch $@
 
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
