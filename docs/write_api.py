@@ -1,0 +1,166 @@
+"""Writes api.md from the public names' signatures and docstrings: `make api`."""
+
+import importlib
+import inspect
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+PAGE = Path(__file__).with_name("api.md")
+
+OPENING = """\
+# API reference
+
+Every public name, by task. `help(name)` gives its parameters and types, and the linked pages
+explain its use. `make api` writes this page from the docstrings."""
+
+# A heading, its manual pages, and its modules with their names. "*" is every name of the module's
+# `__all__` that no section lists.
+SECTIONS = {
+    "Run a study": (
+        "studies commands",
+        {"": "select compare tune run predict open_study Study"},
+    ),
+    "Load and split data": (
+        "data protocol",
+        {"": "load Dataset", "data": "*", "data.audit": "audit", "data.preprocessing": "make_step"},
+    ),
+    "Search": ("search", {"": "minimize Result Search *"}),
+    "Built-in problems": (
+        "feature-selection models detectors",
+        {
+            "problems": "*",
+            "problems.halving_search": "halving_search",
+            "problems.tuning_spaces": "SPACES",
+        },
+    ),
+    "Built-in solvers": ("solvers auto", {"solvers": "*"}),
+    "Write a solver": (
+        "add-a-solver",
+        {
+            "": "Solver Run Steps",
+            "solvers": "ContinuousSolver",
+            "testing": "check_solver centre_bias",
+            "operators": "*",
+        },
+    ),
+    "Filters and extractors": ("filters", {"filters": "*"}),
+    "Detectors": ("detectors", {"detectors": "*"}),
+    "Plots, tables and statistics": (
+        "reports",
+        {"report": "*", "study.metrics": "from_confusion"},
+    ),
+    "Other libraries": (
+        "integrations",
+        {
+            "": "FeatureSelector",
+            "integrations.optuna": "*",
+            "integrations.pymoo": "*",
+            "integrations.deap": "*",
+            "solvers.bridges": "*",
+        },
+    ),
+    "Errors": ("", {"": "InputError SearchFailed SolverError"}),
+}
+
+# These have no docstring of their own to read.
+DESCRIPTIONS = {
+    "BENCHMARKS": "The test functions, by name.",
+    "DETECTORS": "The detectors' classes, by name.",
+    "EXTRACTORS": "The extractors' classes, by name.",
+    "FILTERS": "The filters' classes, by name.",
+    "KNOWN": "The known data sets, by name.",
+    "METRICS": "The metrics that a search can maximise, by name.",
+    "MODELS": "The compiled wrapper models, by name.",
+    "S_SHAPED": "The transfer functions that set a bit, by name.",
+    "SPACES": "The built-in hyperparameter spaces.",
+    "STEPS": "The preprocessing steps, by name.",
+    "Steps": "The type of `Solver.search`: it yields batches of points, and is sent their fitness.",
+    "TRANSFERS": "All transfer functions, by name.",
+    "V_SHAPED": "The transfer functions that flip a bit, by name.",
+}
+
+
+def reference() -> str:
+    """The whole page. A name that two modules export stands once."""
+    shown = {
+        (name, id(getattr(_module(path), name)))
+        for _, modules in SECTIONS.values()
+        for path, names in modules.items()
+        for name in names.split()
+        if name != "*"
+    }
+    blocks = [OPENING]
+    for heading, (pages, modules) in SECTIONS.items():
+        blocks.append(f"## {heading}")
+        if pages:
+            blocks.append(f"See {', '.join(map(_link, pages.split()))}.")
+        for path, listed in modules.items():
+            module, names = _module(path), listed.removesuffix("*").split()
+            for name in module.__all__ if listed.endswith("*") else []:
+                if (key := (name, id(getattr(module, name)))) not in shown:
+                    shown.add(key)
+                    names.append(name)
+            names.sort(key=DESCRIPTIONS.__contains__)
+            lines = [line for name in names for line in _entry(name, getattr(module, name))]
+            blocks += [f"### `{module.__name__}`", "\n".join(lines)]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _module(path: str) -> Any:
+    return importlib.import_module(f"metaopt.{path}".rstrip("."))
+
+
+def _link(page: str) -> str:
+    title = PAGE.with_name(f"{page}.md").read_text("utf-8").partition("\n")[0]
+    return f"[{title.removeprefix('# ')}]({page}.md)"
+
+
+def _entry(name: str, value: Any) -> Iterator[str]:
+    if name in DESCRIPTIONS:
+        yield f"- `{name}`: {DESCRIPTIONS[name]}"
+        return
+    if not ((inspect.isclass(value) or inspect.isroutine(value)) and value.__doc__):
+        raise SystemExit(f"{name} needs a docstring, or a line in DESCRIPTIONS of {__file__}.")
+    is_error = inspect.isclass(value) and issubclass(value, Exception)
+    yield f"- `{name}{'' if is_error else _signature(value)}`{_summary(value)}"
+    if inspect.isclass(value):
+        yield from _members(value)
+
+
+def _members(owner: type) -> Iterator[str]:
+    """Its methods and properties, without overrides that have nothing of their own to say."""
+    for name, member in vars(owner).items():
+        if re.fullmatch(r"_.*|set_\w+_request", name):  # scikit-learn adds the second kind
+            continue
+        is_property = isinstance(member, property | cached_property)
+        if not (is_property or inspect.isfunction(member) or isinstance(member, classmethod)):
+            continue
+        member = getattr(owner, name)
+        if member.__doc__ or not any(hasattr(base, name) for base in owner.__mro__[1:]):
+            yield f"  - `.{name}{'' if is_property else _signature(member)}`{_summary(member)}"
+
+
+def _signature(function: Any) -> str:
+    """Names and defaults. A default that is no plain value shows as `...`."""
+
+    def bare(parameter: inspect.Parameter) -> inspect.Parameter:
+        plain = parameter.default is parameter.empty or "<" not in repr(parameter.default)
+        default = parameter.default if plain else ...
+        return parameter.replace(annotation=parameter.empty, default=default)
+
+    parameters = inspect.signature(function).parameters.values()
+    signature = inspect.Signature([bare(each) for each in parameters if each.name != "self"])
+    return str(signature).replace("=Ellipsis", "=...")
+
+
+def _summary(value: Any) -> str:
+    """The docstring's first paragraph, on one line."""
+    text = " ".join(re.split(r"\n\s*\n", value.__doc__ or "")[0].split())
+    return f": {text}" if text else ""
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), "utf-8", newline="\n")

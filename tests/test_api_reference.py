@@ -1,0 +1,21 @@
+import runpy
+from pathlib import Path
+
+import metaopt
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
+PAGE = (DOCS / "api.md").read_text("utf-8")
+
+
+def test_the_reference_is_current():
+    reference = runpy.run_path(str(DOCS / "write_api.py"))["reference"]()
+    assert reference.splitlines() == PAGE.splitlines(), "Run `make api`."
+
+
+def test_the_reference_has_every_public_name():
+    packages = ["data", "detectors", "filters", "operators", "problems", "report", "solvers"]
+    modules = [metaopt, *(getattr(metaopt, name) for name in packages)]
+    names = {name for module in modules for name in module.__all__}
+    assert {
+        name for name in names if f"- `{name}(" not in PAGE and f"- `{name}`" not in PAGE
+    } == set()
