@@ -18,6 +18,7 @@ from metaopt.core import (
     Solver,
     SolverError,
     Space,
+    checked_count,
     make_solver,
     minimize,
     solver_registry,
@@ -166,8 +167,7 @@ def centre_bias(
 
     from metaopt.study.centring import bias_table
 
-    if not isinstance(runs, int) or runs < 1:
-        raise InputError(f"The runs must be a whole number of at least 1, not {runs!r}.")
+    checked_count("runs", runs, 1)
     centred, shifted = (
         [benchmark_problem(problem, dim, seed, shift) for seed in range(runs)]
         for shift in (False, True)

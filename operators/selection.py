@@ -54,7 +54,7 @@ def tolerance(temperature: float, count: int, rng: np.random.Generator) -> np.nd
 
 def spread(fitness: np.ndarray) -> float:
     """The standard deviation of the fitnesses that did not fail, or 0."""
-    finite = fitness[np.isfinite(fitness)]
+    finite = fitness[np.abs(fitness) < 1e150]  # a larger one is a penalty, whose square overflows
     return float(finite.std()) if len(finite) else 0.0
 
 

@@ -9,10 +9,12 @@ from metaopt.core.errors import (
     import_extra,
     unknown,
 )
+from metaopt.core.evaluation import Evaluation, checked_evaluation
+from metaopt.core.fingerprint import fingerprint
 from metaopt.core.journal import Journal, Record
 from metaopt.core.limits import DEFAULT_BUDGET, check_limits, planned_budget
 from metaopt.core.loop import minimize
-from metaopt.core.problem import Evaluation, FunctionProblem, Problem
+from metaopt.core.problem import FunctionProblem, Problem
 from metaopt.core.registry import Registry, parse_spec, split_list
 from metaopt.core.result import Result
 from metaopt.core.search import Search
@@ -47,6 +49,8 @@ __all__ = [
     "Workers",
     "check_limits",
     "checked_count",
+    "checked_evaluation",
+    "fingerprint",
     "import_extra",
     "make_solver",
     "minimize",

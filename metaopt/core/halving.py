@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from metaopt.core.problem import Evaluation, Problem
+from metaopt.core.evaluation import Evaluation
+from metaopt.core.problem import Problem
 from metaopt.core.workers import Workers
 
 KEPT_SHARE = 1 / 3

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from metaopt.core.problem import Evaluation
+from metaopt.core.evaluation import Evaluation
 
 
 class Record(NamedTuple):

@@ -1,19 +1,25 @@
 """Runs a search to its end against a problem."""
 
+import logging
 import time
 from collections.abc import Callable
 from typing import Any
 
+from metaopt.core.evaluation import RULED_OUT
 from metaopt.core.halving import assess_in_stages
 from metaopt.core.journal import Journal
 from metaopt.core.problem import Problem
+from metaopt.core.rescoring import check_unchanged
 from metaopt.core.result import Result
 from metaopt.core.search import Search
 from metaopt.core.workers import Workers
 
+log = logging.getLogger("metaopt")
+
 # A slow batch is scored in parts of about this length, which bounds what a crash loses
 # and how late a timeout or Ctrl-C takes effect.
 _PART_SECONDS = 1.0
+_LONE_BATCHES = 10
 
 
 def minimize(
@@ -43,8 +49,9 @@ def minimize(
         seed=seed,
         journal=journal,
     )
-    part = workers.jobs
+    part, can_share = workers.jobs, workers.jobs > 1
     try:
+        check_unchanged(problem, search.records, workers)
         while not search.done:
             if problem.stages > 1:
                 search.tell(
@@ -54,12 +61,25 @@ def minimize(
                 candidates, started = search.ask(part), time.perf_counter()
                 evaluations = problem.assess(candidates, workers)
                 rate = len(candidates) / max(time.perf_counter() - started, 1e-9)
-                part = workers.jobs * max(1, int(rate * _PART_SECONDS / workers.jobs))
+                # It grows by steps, since one candidate that fails at once says little of the rest.
+                wanted = min(rate * _PART_SECONDS, 8 * part)
+                part = workers.jobs * max(1, int(wanted / workers.jobs))
                 search.tell(evaluations)
+            if can_share and search.lone_batches >= _LONE_BATCHES:
+                can_share = False
+                log.warning(
+                    "%s proposes one candidate at a time, so the jobs can share only the work "
+                    "within one, such as its folds.",
+                    search.name,
+                )
             if callback:
                 callback(search)
     finally:
         search.stop("interrupted")
         if workers is not jobs:
             workers.close()
-    return search.result()
+    result = search.result()
+    errors = (each.error for each in search.scored.values() if each.error)
+    if error := next((each for each in errors if each != RULED_OUT), None):
+        log.warning("Some candidates could not be scored, and count as the worst. One: %s", error)
+    return result

@@ -1,47 +1,17 @@
-"""The problem interface, and the record of one evaluation."""
+"""The problem interface, and a Python function as a problem."""
 
-import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from metaopt.core.errors import InputError, SearchFailed
+from metaopt.core.evaluation import Evaluation
+from metaopt.core.fingerprint import fingerprint
 from metaopt.core.space import Space, as_space
 from metaopt.core.variables import Variable
 from metaopt.core.workers import Workers
-
-Status = Literal["complete", "stopped", "failed"]
-
-
-class Evaluation(NamedTuple):
-    """What scoring one candidate gave. Lower is better throughout."""
-
-    fitness: float
-    objectives: tuple[float, ...] = ()
-    """One value for each of the problem's `objectives`; empty where fitness is the only one."""
-    status: Status = "complete"
-    stages: tuple[float, ...] = ()
-    """The fitness after each stage that it was trained for."""
-    hints: np.ndarray | None = None
-    """How much each coordinate mattered, such as a tree's split gains."""
-    error: str = ""
-
-    @classmethod
-    def failure(cls, error: BaseException | str) -> "Evaluation":
-        reason = error if isinstance(error, str) else f"{type(error).__name__}: {error}"
-        return cls(math.inf, status="failed", error=reason)
-
-    @classmethod
-    def of(cls, value: Any) -> "Evaluation":
-        """Read a number, or several objectives, whose mean is then the fitness."""
-        if isinstance(value, Evaluation):
-            return value
-        if np.ndim(value) == 0:
-            return cls(float(value))
-        objectives = tuple(float(each) for each in value)
-        return cls(sum(objectives) / len(objectives), objectives if len(objectives) > 1 else ())
 
 
 class Problem:
@@ -75,13 +45,15 @@ class Problem:
         """Score one candidate in full."""
         state, scores = None, []
         for stage in range(self.stages):
-            evaluation, state = self.advance(candidate, stage, state)
+            evaluation, state = self._advanced(candidate, stage, state)
+            if evaluation.status == "failed":
+                break
             scores.append(evaluation.fitness)
         return evaluation._replace(stages=tuple(scores))
 
     def advance(self, candidate: Any, stage: int, state: Any) -> tuple[Evaluation, Any]:
         """Train one more stage, from `state` (None at first). The state must pickle."""
-        raise NotImplementedError("A problem overrides assess_one, assess or advance.")
+        raise InputError(f"{type(self).__name__} must override assess_one, assess or advance.")
 
     def stage_ends(self) -> Sequence[int]:
         """How much training, such as epochs, lies behind each stage's score."""
@@ -96,12 +68,15 @@ class Problem:
         return self
 
     def identity(self) -> str:
-        """Text that changes with the problem, so that a store can refuse another one."""
+        """Text that changes with the problem, so that a store can refuse another one.
+
+        Unless this is overridden to cover the data, resuming scores one stored candidate again.
+        """
         return f"{type(self).__qualname__} {self.space!r}"
 
     def _attempt(self, candidate: Any) -> Evaluation:
         try:
-            return self.assess_one(candidate)
+            return Evaluation.of(self.assess_one(candidate))
         except InputError:
             raise
         except Exception as error:
@@ -110,11 +85,15 @@ class Problem:
     def attempt_stage(self, candidate: Any, stage: int, state: Any) -> tuple[Evaluation, Any]:
         """`advance`, with an error recorded as a failed evaluation."""
         try:
-            return self.advance(candidate, stage, state)
+            return self._advanced(candidate, stage, state)
         except InputError:
             raise
         except Exception as error:
             return Evaluation.failure(error), None
+
+    def _advanced(self, candidate: Any, stage: int, state: Any) -> tuple[Evaluation, Any]:
+        value, state = self.advance(candidate, stage, state)
+        return Evaluation.of(value), state
 
 
 class FunctionProblem(Problem):
@@ -144,9 +123,11 @@ class FunctionProblem(Problem):
         processes: bool = False,
         starts: Sequence[Any] = (),
     ) -> None:
+        if not callable(function):
+            raise InputError(f"Give a function first and then a space, not {function!r}.")
         self.function = function
         self.space = as_space(space)
-        self.objectives = tuple(objectives)
+        self.objectives = (objectives,) if isinstance(objectives, str) else tuple(objectives)
         self.vectorized = vectorized
         self.processes = processes
         self.starts = starts
@@ -162,16 +143,23 @@ class FunctionProblem(Problem):
         return Evaluation.of(self.function(candidate))
 
     def identity(self) -> str:
-        code = getattr(self.function, "__code__", None)
-        constants = [c for c in code.co_consts if isinstance(c, int | float | str)] if code else []
-        body = (code.co_code, code.co_names, constants) if code else type(self.function).__name__
-        return f"{super().identity()} {hashlib.sha256(repr(body).encode()).hexdigest()[:16]}"
+        code = getattr(self.function, "__code__", type(self.function))
+        return f"{super().identity()} {fingerprint(code)}"
 
     def _assess_batch(self, candidates: Any) -> list[Evaluation]:
-        values = np.asarray(self.function(candidates), dtype=float)
+        try:
+            values = np.asarray(self.function(candidates))
+        except InputError:
+            raise
+        except Exception as error:
+            if len(candidates) == 1:
+                return [Evaluation.failure(error)]
+            # One by one, so that what fails does not depend on how the batch was shared out.
+            return [self._assess_batch(candidates[at : at + 1])[0] for at in range(len(candidates))]
         if values.shape[:1] != (len(candidates),):
             raise InputError(
                 f"A vectorized function must return one row for each of its {len(candidates)} "
                 f"candidates, but returned the shape {values.shape}."
             )
-        return list(map(Evaluation if values.ndim == 1 else Evaluation.of, values.tolist()))
+        numbers = values.ndim == 1 and values.dtype == float
+        return list(map(Evaluation if numbers else Evaluation.of, values.tolist()))

@@ -46,6 +46,8 @@ def configure(
     factory: Any, name: str, settings: Mapping[str, Any], defaults: Mapping[str, Any]
 ) -> Any:
     """Call `factory` with the user's settings, which it must have, and the defaults that it has."""
+    if inspect.isabstract(factory):
+        raise InputError(f"{name} lacks the method {min(factory.__abstractmethods__)}.")
     parameters = inspect.signature(factory).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     for key, value in settings.items():

@@ -60,6 +60,11 @@ class Result:
         return sum(not record.cached for record in self.records)
 
     @property
+    def failed(self) -> int:
+        """The distinct candidates that could not be scored; the trace's `error` says why."""
+        return sum(not r.cached and r.evaluation.status == "failed" for r in self.records)
+
+    @property
     def seconds(self) -> float:
         return self.records[-1].seconds
 
@@ -153,6 +158,7 @@ class Result:
             "best": f"{best.sum()} of {len(best)} bits" if self.space.mask else best,
             "evaluations": self.evaluations,
             "distinct": self.distinct,
+            **({"failed": self.failed} if self.failed else {}),
             "seconds": round(self.seconds, 2),
             "stopped_by": self.stopped_by,
         }

@@ -2,19 +2,19 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Generator, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from metaopt.core.discovery import locate, make_solver
-from metaopt.core.errors import InputError, SearchFailed, SolverError
+from metaopt.core.discovery import make_solver
+from metaopt.core.errors import InputError, SearchFailed, SolverError, checked_count, explained
+from metaopt.core.evaluation import Evaluation, checked_evaluation
 from metaopt.core.journal import Journal, Record
 from metaopt.core.limits import check_limits
-from metaopt.core.problem import Evaluation, Problem
+from metaopt.core.problem import Problem
 from metaopt.core.result import Result
-from metaopt.core.solver import Run
+from metaopt.core.solver import Run, Steps
 from metaopt.core.space import Space, as_space
 from metaopt.core.variables import Variable
 
@@ -52,11 +52,13 @@ class Search:
         journal: Journal | None = None,
     ) -> None:
         budget = check_limits(budget, iterations, timeout)
+        if isinstance(problem, Problem) and not isinstance(getattr(problem, "space", None), Space):
+            raise InputError(f"{type(problem).__name__} must set `space` to a metaopt.Space.")
         self.space = problem.space if isinstance(problem, Problem) else as_space(problem)
         self.objectives = problem.objectives if isinstance(problem, Problem) else ("fitness",)
         self.solver = make_solver(solver)
         self.name = solver if isinstance(solver, str) else type(self.solver).__name__
-        self.seed = seed
+        self.seed = None if seed is None else checked_count("seed", seed, 0)
         self.timeout = timeout
         self.stopped_by = ""
         self.best_fitness = math.inf
@@ -76,7 +78,7 @@ class Search:
         self._journal = journal
         self._replay = journal.recorded() if journal else []
         self._started = time.perf_counter() - (self._replay[-1].seconds if self._replay else 0.0)
-        self._steps = self.solver.search(self.run)
+        self._steps = self._start()
         self._keys: list[bytes] = []  # the current batch
         self._points = self.run.starts  # its snapped rows
         self._unasked_for = 0  # starting points that the loop put before the solver's batch
@@ -84,6 +86,7 @@ class Search:
         self._asked: list[bytes] = []
         self._told: dict[bytes, Evaluation] = {}
         self._repeats = 0
+        self.lone_batches = 0  # batches of one candidate, in a row
         self._propose(None)
         self._advance()
 
@@ -97,19 +100,32 @@ class Search:
 
     def ask(self, limit: int | None = None) -> Any:
         """The decoded candidates that wait for a fitness; repeats are never among them."""
-        keys, scored = self._keys, self.scored
-        rows = range(len(keys) if self.done else self._cursor, len(keys))
-        waiting = {keys[row]: row for row in rows if keys[row] not in scored}
-        self._asked = list(waiting)[:limit]
-        return self.space.values(self._points[list(waiting.values())[:limit]])
+        if limit is not None:
+            checked_count("limit", limit, 1)
+        keys, scored, waiting = self._keys, self.scored, {}
+        for row in range(len(keys) if self.done else self._cursor, len(keys)):
+            if keys[row] not in scored:
+                waiting[keys[row]] = row
+                if len(waiting) == limit:
+                    break
+        self._asked = list(waiting)
+        return self.space.values(self._points[list(waiting.values())])
 
-    def tell(self, fitness: Sequence[Any] | np.ndarray) -> None:
-        """Give a number, a row of objectives or an `Evaluation` for each candidate asked for."""
-        if len(fitness) != len(self._asked):
+    def tell(self, fitness: Iterable[Any] | float) -> None:
+        """Give a number, a row of objectives or an `Evaluation` for each candidate asked for.
+
+        NaN, an infinity or None records that candidate as failed.
+        """
+        values = list(fitness) if np.iterable(fitness) else [fitness]
+        if len(values) != len(self._asked):
             raise InputError(
-                f"tell() got {len(fitness)} values for the {len(self._asked)} candidates of ask()."
+                f"tell() got {len(values)} values for the {len(self._asked)} candidates of ask()."
             )
-        self._told = dict(zip(self._asked, map(self._checked, fitness), strict=True))
+        width, dim = len(self.objectives), self.space.dim
+        self._told = {
+            key: checked_evaluation(value, width, dim)
+            for key, value in zip(self._asked, values, strict=True)
+        }
         self._asked = []
         self._advance()
 
@@ -130,6 +146,16 @@ class Search:
             )
         reason = self.stopped_by or "running"
         return Result(self.space, self.objectives, list(self.records), self.name, self.seed, reason)
+
+    def _start(self) -> Steps:
+        with explained(self.name):
+            steps = self.solver.search(self.run)
+        if not isinstance(steps, Generator):
+            raise SolverError(
+                f"The search() of the solver {self.name} is no generator. It must yield each "
+                "batch, as in: fitness = yield x"
+            )
+        return steps
 
     def _advance(self) -> None:
         """Record and propose until a candidate needs scoring, or the search ends."""
@@ -161,7 +187,9 @@ class Search:
             self._record_replayed()
         records, scored, told = self.records, self.scored, self._told
         first, iteration, now = len(records), self.run.iteration, self.seconds
-        for key in self._keys[self._cursor :]:
+        keys = self._keys
+        for row in range(self._cursor, len(keys)):
+            key = keys[row]
             cached = key in scored
             if not cached and key not in told:
                 break
@@ -193,17 +221,12 @@ class Search:
 
     def _propose(self, fitness: np.ndarray | None) -> None:
         run = self.run
-        try:
-            batch = next(self._steps) if fitness is None else self._steps.send(fitness)
-        except StopIteration:
-            at_limit = run.iteration == run.max_iterations
-            return self.stop("iterations" if at_limit else "solver finished")
-        except (InputError, SolverError):
-            raise
-        except Exception as error:
-            code = getattr(self.solver.search, "__code__", None)
-            where = locate(error, Path(code.co_filename) if code else None)
-            raise SolverError(f"The solver {self.name} raised {where}") from error
+        with explained(self.name):
+            try:
+                batch = next(self._steps) if fitness is None else self._steps.send(fitness)
+            except StopIteration:
+                at_limit = run.iteration == run.max_iterations
+                return self.stop("iterations" if at_limit else "solver finished")
         if fitness is not None and not run.marks_iterations:
             if run.iteration == run.max_iterations:
                 return self.stop("iterations")
@@ -218,9 +241,13 @@ class Search:
         self._keys, self._points = (missing + keys)[:left], points
         self._cursor, self._unasked_for = 0, len(missing)
         self._repeats += not keys
+        self.lone_batches = self.lone_batches + 1 if len(keys) == 1 else 0
 
     def _valid(self, batch: Any) -> np.ndarray:
-        x = np.asarray(batch)
+        try:
+            x = np.asarray(batch)
+        except ValueError:  # rows of different lengths
+            x = np.empty(len(batch), object)
         if x.dtype.kind not in "biuf" or x.ndim != 2 or x.shape[1] != self.space.dim:
             fault = f"the shape {x.shape} of {x.dtype}; yield numbers shaped (n, {self.space.dim})"
         elif x.size and not (x.min() >= 0 and x.max() <= 1):
@@ -230,23 +257,6 @@ class Search:
         frame = getattr(self._steps, "gi_frame", None)
         where = f' (File "{frame.f_code.co_filename}", line {frame.f_lineno})' if frame else ""
         raise SolverError(f"The solver {self.name} yielded {fault}{where}.")
-
-    def _checked(self, value: Any) -> Evaluation:
-        evaluation = value if type(value) is Evaluation else Evaluation.of(value)
-        fitness, objectives, status, stages, hints, _ = evaluation
-        if status == "failed":
-            return evaluation
-        if not math.isfinite(sum(objectives, fitness)):
-            return Evaluation.failure(f"The fitness was {fitness}.")._replace(stages=stages)
-        if (len(objectives) or 1) != len(self.objectives):
-            raise InputError(
-                f"The problem names {len(self.objectives)} objective(s), but a candidate got "
-                f"{len(objectives) or 1}. Name them all in its `objectives`."
-            )
-        if hints is None:
-            return evaluation
-        # At the store's precision, so that a replayed solver reads the very same numbers.
-        return Evaluation(fitness, objectives, status, stages, np.asarray(hints, np.float32))
 
     def _batch_fitness(self) -> np.ndarray:
         batch = [self.scored[key] for key in self._keys[self._unasked_for :]]

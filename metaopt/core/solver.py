@@ -1,5 +1,6 @@
 """The solver interface, and what a solver may know about its run."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,8 +8,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from metaopt.core.evaluation import Evaluation
 from metaopt.core.limits import DEFAULT_BUDGET
-from metaopt.core.problem import Evaluation
 from metaopt.core.space import Space
 
 TUNING_BUDGET = 50
@@ -103,6 +104,12 @@ class Solver(ABC):
     @abstractmethod
     def search(self, run: Run) -> Steps:
         """Yield batches of points in the unit cube, and receive their fitness."""
+
+    def __repr__(self) -> str:
+        """With its settings, dataclass or not, since a store tells solvers apart by this."""
+        names = inspect.signature(type(self)).parameters
+        settings = (f"{name}={getattr(self, name)!r}" for name in names if hasattr(self, name))
+        return f"{type(self).__name__}({', '.join(settings)})"
 
 
 def small_population(budget: int | None) -> int:

@@ -45,6 +45,10 @@ class Space:
         variables: Variable | Mapping[str, Variable],
         tidy: Callable[[dict[str, Any]], Mapping[str, Any]] | None = None,
     ) -> None:
+        if not isinstance(variables, Variable | Mapping):
+            raise InputError(
+                f"A space is a variable, such as Real(0, 1), or a dict of them, not {variables!r}."
+            )
         self.named = not isinstance(variables, Variable)
         self.variables = {"x": variables} if isinstance(variables, Variable) else dict(variables)
         self.tidy = tidy
@@ -55,8 +59,8 @@ class Space:
         for name, variable in self.variables.items():
             if not isinstance(variable, Variable):
                 raise InputError(f"{name!r} must be a Bit, Integer, Real, Choice or Mask.")
-            if variable.when and variable.when[0] not in self.slices:
-                raise unknown("earlier variable", variable.when[0], self.slices)
+            if variable.when:
+                self._check_condition(*variable.when)
             self.slices[name] = slice(self.dim, self.dim + variable.dim)
             self.dim += variable.dim
         self.levels = self._by_coordinate(lambda variable: variable.levels)
@@ -121,11 +125,20 @@ class Space:
 
     def encode(self, candidate: Any) -> np.ndarray:
         """A point that decodes to `candidate`. Variables that it leaves out take the middle."""
+        if self.named and not isinstance(candidate, Mapping):
+            raise InputError(f"A candidate of this space is a dict, not {candidate!r}.")
         point = np.full(self.dim, 0.5)
         for name, value in (candidate if self.named else {"x": candidate}).items():
             if name not in self.variables:
                 raise unknown("variable", name, self.variables)
-            point[self.slices[name]] = self.variables[name].encode(value)
+            try:
+                point[self.slices[name]] = self.variables[name].encode(value)
+            except (TypeError, ValueError):
+                point[self.slices[name]] = np.nan
+        if np.isnan(point).any():
+            name = next(name for name, part in self.slices.items() if np.isnan(point[part]).any())
+            value = candidate[name] if self.named else candidate
+            raise InputError(f"{value!r} is no value of {self.variables[name]!r}.")
         return point
 
     def keys(self, snapped: np.ndarray) -> list[bytes]:
@@ -143,14 +156,25 @@ class Space:
         split = (self._bits + 7) // 8
         width = split + 8 * (self.dim - self._bits)
         packed = np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), width)
+        bits = np.unpackbits(packed[:, :split], axis=1, count=self._bits)
+        if self._bits == self.dim:
+            return bits.astype(float)
         snapped = np.empty((len(keys), self.dim))
-        snapped[:, self.is_bit] = np.unpackbits(packed[:, :split], axis=1, count=self._bits)
+        snapped[:, self.is_bit] = bits
         snapped[:, ~self.is_bit] = np.ascontiguousarray(packed[:, split:]).view("<f8")
         return snapped
 
     def bits_on(self, key: bytes) -> int:
         """How many bits of a key's candidate are on."""
         return int.from_bytes(key[: (self._bits + 7) // 8]).bit_count()
+
+    def _check_condition(self, parent: str, enabling: Sequence[Any]) -> None:
+        if parent not in self.slices:
+            raise unknown("earlier variable", parent, self.slices)
+        if isinstance(choice := self.variables[parent], Choice):
+            for value in enabling:
+                if value not in choice.options:
+                    raise unknown(f"option of {parent}", value, choice.options)
 
     def _by_coordinate(self, read: Callable[[Variable], Any]) -> np.ndarray:
         variables = self.variables.values()
@@ -168,7 +192,8 @@ class Space:
         for point, candidate in zip(snapped, self.values(snapped), strict=True):
             tidied = self.tidy(dict(candidate)) if self.tidy else candidate
             for name, value in tidied.items():
-                if not np.array_equal(value, candidate.get(name)):
+                before = candidate.get(name)
+                if value is not before and not np.array_equal(value, before):
                     point[self.slices[name]] = self.variables[name].encode(value)
             for name in self.variables.keys() - self._active(tidied).keys():
                 point[self.slices[name]] = 0.0

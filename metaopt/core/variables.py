@@ -3,13 +3,17 @@
 import math
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from numbers import Real as Number
 from typing import Any
 
 import numpy as np
 
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, checked_count
+
+# A coordinate is a float, and tells no more values apart.
+_MOST_LEVELS = 2**52
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,15 @@ class Variable(ABC):
     """
 
     when: tuple[str, Sequence[Any]] | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if self.when is None:
+            return
+        if not isinstance(self.when, tuple | list) or len(self.when) != 2:
+            raise InputError(f'Write when=("name", [values]), not when={self.when!r}.')
+        parent, enabling = self.when
+        if isinstance(enabling, str) or not isinstance(enabling, Iterable):
+            object.__setattr__(self, "when", (parent, (enabling,)))
 
     @property
     def dim(self) -> int:
@@ -78,9 +91,13 @@ class Choice(Variable):
     options: Sequence[Any]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "options", tuple(self.options))
+        super().__post_init__()
+        options: Any = self.options
+        if isinstance(options, set | frozenset):  # its order differs from process to process
+            options = sorted(options, key=repr)
+        object.__setattr__(self, "options", tuple(options) if np.iterable(options) else ())
         if not self.options:
-            raise InputError("A Choice needs at least one option.")
+            raise InputError("A Choice needs a list of at least one option.")
 
     @property
     def levels(self) -> int:
@@ -90,8 +107,6 @@ class Choice(Variable):
         return [self.options[index] for index in self._index(snapped[:, 0])]
 
     def encode(self, value: Any) -> Any:
-        if value not in self.options:
-            raise InputError(f"{value!r} is not one of {list(self.options)}.")
         return (self.options.index(value) + 0.5) / self.levels
 
 
@@ -106,14 +121,14 @@ class Real(Variable):
     size: int | None = None
 
     def __post_init__(self) -> None:
-        if not -math.inf < self.low <= self.high < math.inf:
-            raise InputError(f"The range {self.low} to {self.high} must be finite and ascending.")
+        super().__post_init__()
+        _check_range(self.low, self.high, self.step)
         if self.log and (self.low <= 0 or self.step is not None):
             raise InputError("A log scale needs a range above 0, and takes no step.")
-        if self.step is not None and self.step <= 0:
-            raise InputError(f"A step must be above 0, not {self.step}.")
-        if self.size is not None and self.size < 1:
-            raise InputError(f"A size must be at least 1, not {self.size}.")
+        if self.log and float(self.high) / float(self.low) == math.inf:
+            raise InputError(f"The range {self.low} to {self.high} is too wide. Narrow it.")
+        if self.size is not None:
+            checked_count("size", self.size, 1)
 
     @property
     def dim(self) -> int:
@@ -160,10 +175,10 @@ class Integer(Variable):
     step: int = 1
 
     def __post_init__(self) -> None:
-        if any(number != int(number) for number in (self.low, self.high, self.step)):
-            raise InputError("An Integer needs whole numbers for its range and its step.")
-        if self.low > self.high or self.step < 1:
-            raise InputError(f"The range {self.low} to {self.high}, step {self.step}, is empty.")
+        super().__post_init__()
+        _check_range(self.low, self.high, self.step)
+        if any(n != int(n) or abs(n) > 2**53 for n in (self.low, self.high, self.step)):
+            raise InputError("An Integer needs whole numbers, up to 2**53, for its range and step.")
         if self.log and (self.low < 1 or self.step != 1):
             raise InputError("A log scale needs a range from 1 up, and takes no step.")
 
@@ -218,13 +233,18 @@ class Mask(Bit):
     most: int | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        checked_count("size of a mask", self.size, 1)
+        checked_count("least number of bits", self.least, 0)
+        if self.most is not None:
+            checked_count("greatest number of bits", self.most, 0)
         for name in ("required", "banned"):
-            positions = tuple(sorted({int(each) for each in getattr(self, name)}))
-            if positions and not 0 <= positions[0] <= positions[-1] < self.size:
+            given = getattr(self, name)
+            given = given if np.iterable(given) else [given]
+            positions = sorted({checked_count(f"{name} position", each, 0) for each in given})
+            if positions and positions[-1] >= self.size:
                 raise InputError(f"The {name} positions must be from 0 to {self.size - 1}.")
-            object.__setattr__(self, name, positions)
-        if self.size < 1:
-            raise InputError("A mask needs at least one feature to choose from.")
+            object.__setattr__(self, name, tuple(positions))
         if both := sorted(set(self.required) & set(self.banned)):
             raise InputError(f"The features at {both} are both required and banned.")
         fewest, most = self.limits
@@ -266,19 +286,33 @@ class Mask(Bit):
         fewest, most = self.limits
         sizes = masks.sum(axis=1)
         for row in ((sizes < fewest) | (sizes > most)).nonzero()[0]:
-            largest = _descending(x[row].astype(float))[: min(max(sizes[row], fewest), most)]
-            masks[row] = False
-            masks[row, largest] = True
+            masks[row] = _largest(x[row].astype(float), min(max(sizes[row], fewest), most))
         return masks
 
     def values(self, snapped: np.ndarray) -> Any:
         return snapped > 0.5
 
 
-def _descending(point: np.ndarray) -> np.ndarray:
-    """Positions by falling coordinate. Ties follow a hash, since indices favour early columns."""
-    digest = np.uint64(zlib.crc32((point + 0.0).tobytes()))
-    mixed = (np.arange(len(point), dtype=np.uint64) << np.uint64(32)) + digest
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's finaliser
-        mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(multiplier)
-    return np.lexsort((mixed, -point))
+def _largest(point: np.ndarray, count: int) -> np.ndarray:
+    """The `count` largest coordinates. Ties follow a hash, since indices favour early columns."""
+    bar = np.sort(point)[-max(count, 1)]
+    chosen, tied = point > bar, np.flatnonzero(point == bar)
+    wanted = count - np.count_nonzero(chosen)
+    if wanted < len(tied):
+        digest = np.uint64(zlib.crc32((point + 0.0).tobytes()))
+        mixed = (tied.astype(np.uint64) << np.uint64(32)) + digest
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's finaliser
+            mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(multiplier)
+        tied = tied[mixed.argpartition(wanted)[:wanted]]
+    chosen[tied] = True
+    return chosen
+
+
+def _check_range(low: Any, high: Any, step: Any) -> None:
+    known = isinstance(low, Number) and isinstance(high, Number)
+    if not (known and 0 <= (width := float(high) - float(low)) < math.inf):
+        raise InputError(f"The range {low!r} to {high!r} must ascend, and have a finite width.")
+    if step is not None and not (isinstance(step, Number) and 0 < float(step) < math.inf):
+        raise InputError(f"A step must be above 0, not {step!r}.")
+    if step is not None and width / step >= _MOST_LEVELS:
+        raise InputError(f"The range {low} to {high} has over 2**52 steps. Use fewer, or a Real.")

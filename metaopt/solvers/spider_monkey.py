@@ -42,7 +42,8 @@ class Groups:
 def standing(fitness: np.ndarray) -> np.ndarray:
     """Each agent's weight in the global phase: 0.9·h + 0.1, with h = 1/(1 + f - min f)."""
     lowest = fitness.min()
-    return 0.9 / (1 + fitness - lowest) + 0.1 if lowest < np.inf else np.ones(len(fitness))
+    with np.errstate(over="ignore"):
+        return 0.9 / (1 + (fitness - lowest)) + 0.1 if lowest < np.inf else np.ones(len(fitness))
 
 
 @dataclass(frozen=True)

@@ -226,9 +226,9 @@ def test_a_stored_search_resumes_by_replay(tmp_path, problem_class):
     assert columns(resumed).equals(columns(whole))
     np.testing.assert_equal(hints, expected)
     if problem_class is Counting:
-        assert problem.calls == whole.distinct
+        assert problem.calls == whole.distinct + 1  # one shows that the problem is the same
     else:
-        assert len(set(problem.trained)) == len(problem.trained)
+        assert len(problem.trained) == len(set(problem.trained)) + problem.stages
     with pytest.raises(InputError, match="another budget"):
         metaopt.minimize(problem, Hinted(4), budget=31, out=tmp_path)
 

@@ -85,6 +85,12 @@ def test_repair_keeps_the_largest_coordinates_and_favours_no_column_in_ties():
     assert shares.min() > 0.08 and shares.max() < 0.12
 
 
+def test_a_condition_may_be_one_value_and_a_set_of_options_has_a_fixed_order():
+    space = Space({"kind": Choice({"poly", "p", "rbf"}), "more": Bit(when=("kind", "poly"))})
+    points = np.array([[0.1, 1], [0.5, 1], [0.9, 1]])
+    assert space.decode(points) == [{"kind": "p"}, {"kind": "poly", "more": True}, {"kind": "rbf"}]
+
+
 @pytest.mark.parametrize(
     "build",
     [
@@ -94,6 +100,14 @@ def test_repair_keeps_the_largest_coordinates_and_favours_no_column_in_ties():
         lambda: Choice([]),
         lambda: Mask(3, required=[0], banned=[0]),
         lambda: Mask(3, required=[5]),
+        lambda: Mask(3, required=[False, False, True]),
+        lambda: Mask(3.5),
+        lambda: Real(-1e308, 1e308),
+        lambda: Real(1e-300, 1e300, log=True),
+        lambda: Real(0, 1, step=1e-30),
+        lambda: Integer(0, 2**63),
+        lambda: Space([(0, 1)]),
+        lambda: Space({"a": Choice(["poly"]), "b": Bit(when=("a", ["ploy"]))}),
         lambda: Space({}),
         lambda: Space({"a": (0, 1)}),
         lambda: Space({"a": Bit(when=("b", [1]))}),

@@ -126,7 +126,7 @@ def test_it_resumes_by_replay(solver, tmp_path):
 
     first = metaopt.minimize(problem, solver, budget=40, out=tmp_path, callback=stop_early)
     resumed = metaopt.minimize(problem, solver, budget=40, out=tmp_path)
-    assert first.evaluations < 40 and len(calls) == resumed.distinct
+    assert first.evaluations < 40 and len(calls) == resumed.distinct + 1
     assert keys(resumed) == keys(minimize(problem, solver, budget=40))
 
 

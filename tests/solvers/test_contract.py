@@ -1,6 +1,11 @@
 """What holds for every solver of the registry."""
 
 import dataclasses
+import itertools
+import os
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +86,43 @@ def test_a_seed_gives_one_trace_at_any_jobs(name):
     problem = benchmark_problem("leading-ones", 12)
     one, two = (minimize(problem, name, budget=120, seed=3, jobs=jobs) for jobs in (1, 2))
     assert keys(one) == keys(two)
+
+
+def test_a_seed_gives_one_trace_on_ties_in_another_process(capsys):
+    script = """
+import metaopt, zlib
+problem = metaopt.FunctionProblem(lambda mask: mask[:2].sum(), metaopt.Mask(14, most=5))
+for name in metaopt.core.solver_names.SOLVERS:
+    print(name, zlib.crc32(metaopt.minimize(problem, name, budget=90, seed=3).candidates()))
+"""
+    exec(script, {})
+    env = os.environ | {"PYTHONHASHSEED": "7"}
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=env)
+    assert printed == capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_it_uses_several_workers_or_warns_that_it_cannot(name, caplog):
+    threads = []
+    problem = FunctionProblem(lambda _: threads.append(threading.current_thread()) or 1, Mask(20))
+    minimize(problem, name, budget=90, jobs=2)
+    shared = np.mean([each is not threading.current_thread() for each in threads[30:]]) > 0.5
+    assert shared != ("one candidate at a time" in caplog.text)
+
+
+@pytest.mark.parametrize("name", SOLVERS)
+def test_it_keeps_an_exact_size_and_ends_in_a_space_smaller_than_the_budget(name):
+    problem = FunctionProblem(lambda mask: mask.argmax(), Mask(4, least=2, most=2))
+    result = minimize(problem, name, budget=300)
+    assert set(result.sizes) == {2} and result.distinct <= 6
+    assert result.stopped_by == ("space exhausted" if result.distinct == 6 else "solver finished")
+
+
+@pytest.mark.parametrize("name", sorted(set(GENERAL) & set(CHECKED)))
+def test_it_takes_a_fitness_near_the_float_limit(name):
+    values = itertools.cycle([1.7e308, -1.7e308, 1e17])
+    problem = FunctionProblem(lambda _: next(values), Real(0, 1, size=3))
+    assert minimize(problem, name, budget=100).fitness == -1.7e308
 
 
 @pytest.mark.parametrize("name", sorted(set(GENERAL) & set(CHECKED)))

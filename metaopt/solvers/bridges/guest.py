@@ -1,24 +1,17 @@
 """Runs another library's code with random state of its own, and explains its errors."""
 
 import random
-import sysconfig
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from metaopt.core import InputError, Run, SolverError
-from metaopt.core.discovery import locate
+from metaopt.core import Run
+from metaopt.core.errors import explained
 
 _global_generators = threading.RLock()
-_NOT_THE_USERS = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parent),
-)
 
 
 def draw_seed(run: Run) -> int:
@@ -52,17 +45,3 @@ def _swap(states: tuple[Any, Any]) -> tuple[Any, Any]:
     random.setstate(states[0])
     np.random.set_state(states[1])  # noqa: NPY002
     return before
-
-
-@contextmanager
-def explained(name: str) -> Iterator[None]:
-    """Turn an error into one that shows the user's own line, if one led to it."""
-    try:
-        yield
-    except (InputError, SolverError):
-        raise
-    except Exception as error:
-        files = [frame.filename for frame in traceback.extract_tb(error.__traceback__)]
-        own = [Path(file) for file in files if not file.startswith(_NOT_THE_USERS)]
-        where = locate(error, own[-1] if own else None)
-        raise SolverError(f"The solver {name} raised {where}") from error

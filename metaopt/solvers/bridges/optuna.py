@@ -15,8 +15,9 @@ from optuna.samplers import BaseSampler, NSGAIIISampler, NSGAIISampler
 from optuna.study import StudyDirection
 
 from metaopt.core import InputError, Registry, Run, Steps, checked_count, import_extra
+from metaopt.core.errors import explained
 from metaopt.solvers.bridges.base import Bridge, check_names
-from metaopt.solvers.bridges.guest import draw_seed, explained
+from metaopt.solvers.bridges.guest import draw_seed
 from metaopt.solvers.bridges.parameters import Parameters
 
 SAMPLERS = Registry(

@@ -21,9 +21,10 @@ from pymoo.util.display.multi import MultiObjectiveOutput
 from pymoo.util.reference_direction import das_dennis
 
 from metaopt.core import InputError, Registry, Run, Space, Steps, checked_count, planned_budget
+from metaopt.core.errors import explained
 from metaopt.solvers.bridges.base import Bridge, check_names
 from metaopt.solvers.bridges.genes import Genes
-from metaopt.solvers.bridges.guest import draw_seed, explained
+from metaopt.solvers.bridges.guest import draw_seed
 from metaopt.solvers.bridges.relay import Relay
 
 ALGORITHMS = Registry(

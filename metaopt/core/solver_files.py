@@ -1,0 +1,98 @@
+"""Solvers in the user's own Python files, named as `file.py:Class`."""
+
+import ast
+import hashlib
+import importlib
+import sys
+import threading
+from pathlib import Path
+from types import ModuleType
+
+from metaopt.core.errors import InputError, locate, unknown
+from metaopt.core.solver import Solver
+
+_importing = threading.Lock()
+_beside: set[str] = set()  # the modules that solver files have brought in
+
+
+def solver_in_file(path: Path, name: str) -> type[Solver]:
+    module = _load(path)
+    found = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Solver) and value is not Solver
+    }
+    if not found:
+        raise InputError(f"{path} defines no subclass of metaopt.Solver.")
+    if name not in found:
+        raise unknown(f"solver in {path}:", name, found)
+    return found[name]
+
+
+def source_digest(solver: Solver) -> str:
+    """Changes when a user's solver file does, or one beside it that it imports."""
+    module = type(solver).__module__
+    file = getattr(sys.modules.get(module), "__file__", None)
+    # A script holds more than its solver, such as the number of runs, which may change.
+    if module == "__main__" or module.startswith("metaopt.") or not Path(file or "").is_file():
+        return ""
+    return _digest(_sources(Path(str(file))))
+
+
+def _load(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise InputError(f"The solver file {path} does not exist.")
+    file = path.resolve()
+    with _importing:
+        try:
+            sources = _sources(file)
+            name = "metaopt_solver_" + _digest(sources, salt=bytes(file))
+            if name not in sys.modules:
+                _execute(name, file, sources)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{path} cannot be imported. {locate(error)}") from error
+    return sys.modules[name]
+
+
+def _execute(name: str, file: Path, sources: dict[str, Path]) -> None:
+    if len(sources) > 1:
+        sys.path.insert(0, str(file.parent))
+    for stale in _beside & sources.keys():  # another folder's, or an earlier version
+        sys.modules.pop(stale, None)
+    _beside.update(sources.keys() - sys.modules.keys())
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(file)
+    try:
+        exec(compile(file.read_bytes(), module.__file__, "exec"), vars(module))
+    except BaseException:
+        del sys.modules[name]
+        raise
+    # A cluster's workers cannot import these by name, so their classes travel by value.
+    for each in filter(None, map(sys.modules.get, [name, *sources])):
+        if getattr(each, "__file__", None) in map(str, sources.values()):
+            importlib.import_module("cloudpickle").register_pickle_by_value(each)
+
+
+def _sources(path: Path) -> dict[str, Path]:
+    """A file, and those in its folder that it imports, directly or not, by their modules' names."""
+    sources, unread = {path.stem: path}, [path]
+    while unread:
+        file = unread.pop()
+        for node in ast.walk(ast.parse(file.read_bytes(), str(file))):
+            for name in _imported(node):
+                beside = path.parent / f"{name.replace('.', '/')}.py"
+                if name not in sources and beside.is_file():
+                    sources[name] = beside
+                    unread.append(beside)
+    return sources
+
+
+def _imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        parent = [node.module] if node.module else []
+        return parent + [".".join([*parent, each.name]) for each in node.names if each.name != "*"]
+    return [each.name for each in node.names] if isinstance(node, ast.Import) else []
+
+
+def _digest(sources: dict[str, Path], salt: bytes = b"") -> str:
+    return hashlib.sha256(salt + b"".join(map(Path.read_bytes, sources.values()))).hexdigest()[:16]
