@@ -11,7 +11,16 @@ import optuna
 from optuna.study import StudyDirection
 from optuna.trial import FixedTrial, TrialState
 
-from metaopt.core import Evaluation, InputError, Problem, Record, Result, Workers, checked_count
+from metaopt.core import (
+    Evaluation,
+    InputError,
+    Problem,
+    Record,
+    Result,
+    Workers,
+    checked_count,
+    checked_evaluation,
+)
 from metaopt.integrations.optuna_sampler import Sampler
 from metaopt.integrations.optuna_trials import (
     Union,
@@ -49,6 +58,8 @@ class Objective:
             evaluation = self._in_stages(trial, candidate)
         else:
             evaluation = self.problem.assess(self._batch(candidate), Workers())[0]
+        problem = self.problem
+        evaluation = checked_evaluation(evaluation, len(problem.objectives), problem.space.dim)
         if evaluation.status == "failed":
             trial.set_user_attr("error", evaluation.error)
             return math.nan if width == 1 else (math.nan,) * width

@@ -24,7 +24,8 @@ from metaopt.integrations.optuna_trials import (
     widen,
 )
 
-PLAN, TICKET = "metaopt:plan", "metaopt:ticket"
+MARK = "metaopt"
+"""A trial's system attribute: its number, and any `ticket` and `plan`."""
 # Once this many random trials have finished while a row is out, its worker is presumed dead.
 _PATIENCE = 32
 
@@ -117,42 +118,44 @@ class Replay:
         if self._abandoned is None:  # what was running before this sampler came may be dead
             self._abandoned = {n for n in numbers if not trials[n].state.is_finished()}
         for trial in (trials[number] for number in numbers):
-            plan, stored = trial.system_attrs.get(PLAN), trial.system_attrs.get(TICKET)
-            ticket = Ticket(**stored) if stored else None
+            mark = trial.system_attrs.get(MARK, {})
+            # A trial that is copied from another study, or retried, brings its old mark along.
+            mark = mark if mark.get("trial") == trial.number else {}
+            plan, ticket = mark.get("plan"), Ticket(*mark["ticket"]) if "ticket" in mark else None
             if plan and (self._plan is None or plan["round"] > self._plan["round"]):
                 self._plan = plan
             if trial.state.is_finished():
-                self._finish(trial, ticket)
+                self._finish(trial, ticket, ours=bool(mark))
                 continue
             self._unfinished.append(trial.number)
             if ticket and trial.number not in self._abandoned:
                 self._holders.setdefault(ticket, self._random_trials)
 
     def hand_out(self, number: int) -> dict[str, Any]:
-        """Give a trial the next row, if one is free. Returns the attributes for it to store."""
-        attributes: dict[str, Any] = {TICKET: {}}
+        """Give a trial the next row, if one is free. Returns the mark for it to store."""
+        mark: dict[str, Any] = {"trial": number}
         current = self._replayed()
         if self.union and (current is None or current.search.done or self._outdated(current)):
             restart = current is not None and self._has_had_its_trials(current, number)
-            attributes[PLAN] = self._plan = self._new_plan(number, restart)
+            mark["plan"] = self._plan = self._new_plan(number, restart)
             current = self._replayed()
         if current is None:
-            return attributes
+            return mark
         for ticket, candidate in current.rows.items():
             waited = self._random_trials - self._holders.get(ticket, -_PATIENCE)
             if ticket not in self._results and waited >= _PATIENCE:
                 self._holders[ticket] = self._random_trials
                 self.candidates[number] = current.union, candidate
-                return attributes | {TICKET: ticket._asdict()}
-        return attributes
+                return mark | {"ticket": list(ticket)}
+        return mark
 
-    def _finish(self, trial: FrozenTrial, ticket: Ticket | None) -> None:
+    def _finish(self, trial: FrozenTrial, ticket: Ticket | None, ours: bool) -> None:
         evaluation = evaluation_of(trial, self._directions)
         widen(self.union, trial)
         self.candidates.pop(trial.number, None)
         if ticket:
             self._results.setdefault(ticket, evaluation)
-        elif TICKET in trial.system_attrs:
+        elif ours:
             self._random_trials += 1
         else:
             self._outsiders.add(trial.number)

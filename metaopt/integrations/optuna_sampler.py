@@ -11,7 +11,7 @@ from optuna.trial import FrozenTrial
 
 from metaopt.core import InputError, checked_count, make_solver
 from metaopt.core.solver import small_population
-from metaopt.integrations.optuna_replay import Replay
+from metaopt.integrations.optuna_replay import MARK, Replay
 from metaopt.integrations.optuna_trials import external, value_at
 
 
@@ -54,10 +54,11 @@ class Sampler(optuna.samplers.BaseSampler):
     ) -> dict[str, Any]:
         with self._lock:
             replay = self._replay_of(study)
-            # A partly enqueued trial would not score the solver's point.
-            if "fixed_params" not in trial.system_attrs:
-                for key, value in replay.hand_out(trial.number).items():
-                    study._storage.set_trial_system_attr(trial._trial_id, key, value)
+            # A trial that is partly enqueued, or retried, would not score the solver's point.
+            preset = any(not kind.single() for kind in trial.distributions.values())
+            if not preset and "fixed_params" not in trial.system_attrs:
+                mark = replay.hand_out(trial.number)
+                study._storage.set_trial_system_attr(trial._trial_id, MARK, mark)
         return {
             name: self.sample_independent(study, trial, name, distribution)
             for name, distribution in search_space.items()

@@ -1,6 +1,6 @@
 """Reads Optuna's trials as points of a space and their evaluations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,7 +54,7 @@ def evaluation_of(trial: FrozenTrial, directions: Sequence[StudyDirection]) -> E
     """A finished trial's outcome. What the study maximises is negated."""
     if trial.state == TrialState.FAIL or trial.values is None:
         return Evaluation.failure(f"Trial {trial.number} gave no value.")
-    if any(violation > 0 for violation in trial.constraints.values()):
+    if any(violation > 0 for violation in _violations(trial)):
         return Evaluation.failure(f"Trial {trial.number} breaks a constraint.")
     values = [
         max(-value if direction == StudyDirection.MAXIMIZE else value, -FAILED)
@@ -68,6 +68,12 @@ def evaluation_of(trial: FrozenTrial, directions: Sequence[StudyDirection]) -> E
 
 def objective_names(count: int) -> tuple[str, ...]:
     return tuple(f"value_{index}" for index in range(count)) if count > 1 else ("fitness",)
+
+
+def _violations(trial: FrozenTrial) -> Iterable[float]:
+    if hasattr(trial, "constraints"):
+        return trial.constraints.values()
+    return trial.system_attrs.get("constraints") or ()  # where Optuna 4 keeps them
 
 
 def _variable(distribution: Any) -> Variable:

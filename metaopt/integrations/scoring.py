@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from metaopt.core import InputError, Problem, Workers
-from metaopt.solvers.bridges.genes import FAILED, finite
+from metaopt.core import InputError, Problem, Workers, checked_evaluation
+from metaopt.core.evaluation import RULED_OUT
+from metaopt.solvers.bridges.genes import FAILED
 
 log = logging.getLogger("metaopt")
 
@@ -31,15 +32,17 @@ class Scorer:
 
     def __call__(self, points: np.ndarray, width: int) -> np.ndarray:
         """A row for each point: its fitness if `width` is 1, and otherwise its objectives."""
-        evaluations = self.problem.assess(self.problem.space.decode(points), self._workers)
-        values = np.full((len(points), width), np.inf)
-        for row, each in zip(values, evaluations, strict=True):
+        space, objectives = self.problem.space, len(self.problem.objectives)
+        evaluations = self.problem.assess(space.decode(points), self._workers)
+        values = np.full((len(points), width), FAILED)
+        for row, value in zip(values, evaluations, strict=True):
+            each = checked_evaluation(value, objectives, space.dim)
             if each.status == "complete":
                 row[:] = each.fitness if width == 1 else each.objectives
-            elif not self._warned:
+            elif not self._warned and each.error != RULED_OUT:
                 self._warned = True
                 log.warning("Candidates that fail score %g. The first: %s", FAILED, each.error)
-        return finite(values)
+        return values
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # pymoo copies its problem, data and all, for each entry of a history

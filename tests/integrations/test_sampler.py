@@ -10,6 +10,7 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.testing import pytest_samplers as optunas
 
 from metaopt.integrations.optuna import Sampler
+from metaopt.integrations.optuna_replay import Ticket
 
 pytestmark = pytest.mark.usefixtures("quiet_optuna")
 
@@ -58,13 +59,12 @@ def run(objective, trials, solver="hhfa", seed=0, planned=None, jobs=1, **option
 
 
 def tickets(study):
-    return [trial.system_attrs.get("metaopt:ticket") for trial in study.trials]
+    return [trial.system_attrs.get("metaopt", {}).get("ticket") for trial in study.trials]
 
 
 def plans(study):
-    return [
-        t.system_attrs["metaopt:plan"] for t in study.trials if "metaopt:plan" in t.system_attrs
-    ]
+    marks = [trial.system_attrs.get("metaopt", {}) for trial in study.trials]
+    return [mark["plan"] for mark in marks if "plan" in mark]
 
 
 def params(study):
@@ -115,11 +115,31 @@ def test_it_never_waits_and_outlasts_a_dead_worker():
     for trial, value in zip(early[1:], values[1:], strict=True):
         study.tell(trial, value)
     study.optimize(sphere, n_trials=40)
-    assert tickets(study)[-1]["batch"] > 0
+    assert Ticket(*tickets(study)[-1]).batch > 0
+
+
+def test_trials_copied_from_another_study_seed_the_population():
+    copied = run(sphere, 40, planned=24).trials[20:]
+    study = optuna.create_study(sampler=Sampler("hhfa", 24, 0))
+    study.add_trials(copied)
+    study.optimize(sphere, n_trials=3)
+    assert plans(study)[-1]["starts"][0] == np.argmin([trial.value for trial in copied])
+
+
+def test_a_retried_trial_is_not_taken_for_the_solvers_point():
+    study = run(sphere, 1)
+    kind = study.trials[0].distributions["x"]
+    waiting = optuna.trial.TrialState.WAITING
+    study.add_trial(
+        optuna.trial.create_trial(state=waiting, params={"x": 4.5}, distributions={"x": kind})
+    )
+    study.optimize(sphere, n_trials=2)
+    assert study.trials[1].params["x"] == 4.5
+    assert [bool(each) for each in tickets(study)] == [False, False, True]
 
 
 def test_threads_never_share_a_row():
-    given = [tuple(each.values()) for each in tickets(run(sphere, 60, jobs=3)) if each]
+    given = [tuple(each) for each in tickets(run(sphere, 60, jobs=3)) if each]
     assert len(set(given)) == len(given) > 10
 
 
@@ -141,7 +161,7 @@ def test_another_samplers_best_trials_seed_the_population_without_being_run_agai
     study.sampler = Sampler("ga(population=5)", 60, 0)
     study.optimize(sphere, n_trials=3)
     assert plans(study)[0]["starts"] == best
-    assert tickets(study)[20]["batch"] == 1
+    assert Ticket(*tickets(study)[20]).batch == 1
 
 
 def test_an_enqueued_trial_runs_as_given_and_joins_the_population():

@@ -43,6 +43,13 @@ def test_any_method_that_chooses_columns_finds_the_planted_ones(method, X, y):
     assert selector.get_feature_names_out().tolist() == ["a", "b"]
 
 
+def test_fit_leaves_the_estimators_that_it_was_given_alone(X, y):
+    model, method = DecisionTreeClassifier(max_depth=2), SelectKBest(k=2)
+    before = dict(vars(model)), dict(vars(method))
+    selector = FeatureSelector(method, model=model, n_jobs=-2).fit(X.drop(columns="proto"), y)
+    assert selector.model is model and (vars(model), vars(method)) == before
+
+
 def test_categories_and_gaps_pass_through_a_pipeline(X, y):
     X = X.astype({"proto": "category"}).assign(a=X["a"].mask(X.index % 20 == 0)).iloc[::-1]
     selector = FeatureSelector(budget=60, required=["proto", "a"]).set_output(transform="pandas")
