@@ -11,18 +11,27 @@ from metaopt.study.store import RunKey, Store, StoreError
 
 _OUTCOME = """dataset method seed detector split kind status error features n_features components
 params fitness inner_score evaluations distinct seconds stopped_by notes front extractor"""
-_JOURNAL = ["iteration", "evaluation", "seconds", "fitness", "status", "cached"]
+_JOURNAL = {
+    "iteration": int,
+    "evaluation": int,
+    "seconds": float,
+    "fitness": float,
+    "status": object,
+    "cached": bool,
+}
 
 
 def open_study(folder: str | Path) -> Study:
     """The study in an output folder, finished or not."""
-    with Store(folder, write=False) as store:
+    with Store(folder, write=False) as store, store.decoding():
         return read_store(store)
 
 
 def read_store(store: Store) -> Study:
     identity = store.fact("identity")
     outcomes, tests = store.outcomes(), store.tests()
+    if store.fact("search"):
+        raise StoreError(f"{store.path} holds one search, which the same minimize() call reopens.")
     if not identity or not outcomes:
         raise StoreError(f"{store.path} holds no finished run yet. Run its command again.")
     order = [(name, label) for name, case in identity.items() for label in case["methods"]]
@@ -33,9 +42,8 @@ def read_store(store: Store) -> Study:
         for detector in _refitted(identity[key.dataset]["detectors"], tests.get(key, {}))
     ]
     runs = pd.DataFrame(rows).astype({"fitness": float})
-    traces = [
-        _trace(store, key, outcomes[key]) for key in keys if outcomes[key]["kind"] == "search"
-    ]
+    searches = [key for key in keys if outcomes[key]["kind"] == "search"]
+    traces = {key: _trace(store, key, outcomes[key]) for key in searches}
     datasets = store.fact("datasets", {})
     for name, facts in datasets.items():
         facts["fingerprint"] = identity[name]["settings"].get("data")
@@ -68,12 +76,11 @@ def _trace(store: Store, key: RunKey, outcome: dict[str, Any]) -> dict[str, np.n
         *key,
         outcome["curve_length"],
     )
-    trace = dict(zip(_JOURNAL, map(np.array, zip(*rows, strict=True)), strict=True))
+    columns = zip(_JOURNAL.items(), zip(*rows, strict=True), strict=True)
+    trace = {name: np.array(values, kind) for (name, kind), values in columns}
     step = np.unique(trace["iteration"], return_inverse=True)[1]
     return {
-        **{name: np.full(len(rows), value) for name, value in key._asdict().items()},
         **trace,
-        "cached": trace["cached"].astype(bool),
         "best": np.fmin.accumulate(
             np.where(trace["status"] == "complete", trace["fitness"], np.nan)
         ),
@@ -82,7 +89,11 @@ def _trace(store: Store, key: RunKey, outcome: dict[str, Any]) -> dict[str, np.n
     }
 
 
-def _joined(traces: list[dict[str, np.ndarray]]) -> pd.DataFrame:
+def _joined(traces: dict[RunKey, dict[str, np.ndarray]]) -> pd.DataFrame:
+    names = [*_JOURNAL, "best", "size", "diversity"]
     if not traces:
-        return pd.DataFrame(columns=[*RunKey._fields, *_JOURNAL, "best", "size", "diversity"])
-    return pd.concat(map(pd.DataFrame, traces), ignore_index=True)
+        return pd.DataFrame(columns=[*RunKey._fields, *names])
+    runs = pd.DataFrame(list(traces))
+    runs = runs.take(runs.index.repeat([len(each["best"]) for each in traces.values()]))
+    columns = {name: np.concatenate([each[name] for each in traces.values()]) for name in names}
+    return runs.reset_index(drop=True).assign(**columns).astype({"status": "str"})

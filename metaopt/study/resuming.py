@@ -5,7 +5,8 @@ import importlib.metadata
 import platform
 from typing import Any
 
-from metaopt.core import InputError
+from metaopt.core import InputError, Workers
+from metaopt.core.rescoring import check_unchanged
 from metaopt.study.case import Case
 from metaopt.study.config import Settings, StudyConfig
 from metaopt.study.plain import plain
@@ -45,6 +46,8 @@ def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> None:
             f"{folder} holds a different study: {'; '.join(dict.fromkeys(differences))}. "
             "Use another folder."
         )
+    for case in cases:
+        _check_problem(store, case)
     for label in withdrawn:
         store.discard(label)
     store.set_facts(
@@ -61,6 +64,14 @@ def _other_owner(store: Store, config: StudyConfig) -> list[str]:
         return [f"it was made by {maker}, not {config.command}"] * (maker != config.command)
     saved = store.path and store.path.with_name(DETECTOR_FILE).exists()
     return [f"it has another study's {DETECTOR_FILE}"] if saved else []
+
+
+def _check_problem(store: Store, case: Case) -> None:
+    """Finished runs are not replayed, so a user's own problem is checked against one here."""
+    if case.problem:
+        for key, outcome in store.outcomes().items():
+            if key.dataset == case.name and outcome["kind"] == "search":
+                return check_unchanged(case.problem, store.journal(key).recorded(), Workers())
 
 
 def _withdrawn(store: Store, old: dict[str, Any], new: dict[str, Any]) -> set[str]:

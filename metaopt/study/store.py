@@ -3,6 +3,8 @@
 import contextlib
 import json
 import sqlite3
+import struct
+import textwrap
 import threading
 import time
 import zlib
@@ -14,12 +16,22 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from metaopt.core import Evaluation, InputError, Record
+from metaopt.study.seal import is_intact, seal, unseal
 
 FORMAT = 1
 FILE_NAME = "study.sqlite"
 _APPLICATION_ID = int.from_bytes(b"mopt")
 # Writes gather in one transaction for this long, which bounds what a crash loses.
 _COMMIT_SECONDS = 1.0
+
+_DAMAGED = "The file is damaged; restore it, or use another folder."
+_MEND = (
+    "What was stored is safe. Make room in the folder or let it be written to, "
+    "and run the same command again."
+)
+_OUTSIDE_CAUSES = tuple(
+    f"SQLITE_{name}" for name in ("FULL", "IOERR", "READONLY", "CANTOPEN", "PERM", "BUSY", "NOMEM")
+)
 
 _SCHEMA = f"""
 BEGIN;
@@ -55,6 +67,7 @@ class Store:
 
     def __init__(self, folder: str | Path | None = None, *, write: bool = True) -> None:
         self.path = None if folder is None else Path(folder) / FILE_NAME
+        self._writes = write
         self._lock = threading.RLock()
         self._committed = time.monotonic()
         self._failure: StoreError | None = None
@@ -67,7 +80,8 @@ class Store:
 
     def fact(self, name: str, default: Any = None) -> Any:
         rows = self.query("SELECT json FROM facts WHERE name = ?", name)
-        return json.loads(rows[0][0]) if rows else default
+        with self.decoding():
+            return json.loads(rows[0][0]) if rows else default
 
     def set_facts(self, **facts: Any) -> None:
         rows = [(name, json.dumps(value)) for name, value in facts.items()]
@@ -82,7 +96,8 @@ class Store:
 
     def outcomes(self) -> dict[RunKey, dict[str, Any]]:
         rows = self.query("SELECT dataset, method, seed, outcome FROM runs WHERE outcome NOT NULL")
-        return {RunKey(*row[:3]): json.loads(row[3]) for row in rows}
+        with self.decoding():
+            return {RunKey(*row[:3]): json.loads(row[3]) for row in rows}
 
     def set_outcome(self, key: RunKey, outcome: dict[str, Any]) -> None:
         row = (json.dumps(outcome), self.run_id(key))
@@ -94,7 +109,8 @@ class Store:
         for *key, detector, figures in self.query(
             "SELECT dataset, method, seed, detector, figures FROM tests JOIN runs ON run = id"
         ):
-            tests.setdefault(RunKey(*key), {})[detector] = json.loads(figures)
+            with self.decoding():
+                tests.setdefault(RunKey(*key), {})[detector] = json.loads(figures)
         return tests
 
     def set_test(self, key: RunKey, detector: str, figures: dict[str, Any]) -> None:
@@ -114,6 +130,23 @@ class Store:
         with self._guarded():
             return self._db.execute(sql, parameters).fetchall()
 
+    @contextlib.contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Around code that reads stored values: one that it cannot make sense of is damaged."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            zlib.error,
+            struct.error,
+        ) as error:
+            raise self._fail(f"{type(error).__name__}: {error}", _DAMAGED) from error
+
     def commit(self) -> None:
         with self._guarded():
             self._db.commit()
@@ -124,6 +157,9 @@ class Store:
             if not self._failure:
                 self.commit()
                 self._failure = StoreError("The store is closed.")
+                if self.path and self._writes:
+                    self._db.close()
+                    seal(self.path)
 
     def __enter__(self) -> Self:
         return self
@@ -144,17 +180,26 @@ class Store:
                         f"Another process is writing to {self.path.parent}. "
                         "Wait for it, or use another folder."
                     ) from None
+            intact = is_intact(self.path) if self.path else True
             self._db = sqlite3.connect(self.path or ":memory:", 60, check_same_thread=False)
             self._resources.callback(self._db.close)
             if write and not self.query("SELECT name FROM sqlite_master"):
                 self._db.executescript(_SCHEMA)
+                intact = True  # whatever an earlier store's seal says
         if self.query("PRAGMA application_id")[0][0] != _APPLICATION_ID:
-            raise StoreError(f"{self.path} is not a metaopt store.")
+            raise StoreError(f"{self.path} is not a metaopt store. Use another folder.")
         if (version := self.query("PRAGMA user_version")[0][0]) > FORMAT:
             raise StoreError(
                 f"{self.path} has format {version}, and this metaopt reads up to {FORMAT}. "
                 "Upgrade metaopt."
             )
+        if intact is False:
+            raise self._fail(f"it does not match {FILE_NAME}.checksum", _DAMAGED)
+        if intact is None and self.query("PRAGMA integrity_check(1)") != [("ok",)]:
+            raise self._fail("its pages do not fit together", _DAMAGED)
+        if self.path and write:
+            with self._guarded():
+                unseal(self.path)
 
     def _write(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         with self._guarded():
@@ -178,15 +223,17 @@ class Store:
                 raise self._failure
             try:
                 yield
-            except (sqlite3.Error, OSError) as error:
-                damaged = type(error) is sqlite3.DatabaseError
-                advice = (
-                    "The file is damaged; restore it, or use another folder."
-                    if damaged
-                    else "What was stored is safe: mend that, and run the same command again."
-                )
-                self._failure = StoreError(f"Cannot use {self.path}: {error}. {advice}")
-                raise self._failure from error
+            except OSError as error:
+                raise self._fail(error.strerror or str(error), _MEND) from error
+            except (sqlite3.Error, UnicodeDecodeError) as error:
+                outside = getattr(error, "sqlite_errorname", "").startswith(_OUTSIDE_CAUSES)
+                raise self._fail(str(error), _MEND if outside else _DAMAGED) from error
+
+    def _fail(self, cause: str, advice: str) -> StoreError:
+        self._failure = StoreError(
+            f"Cannot use {self.path}: {textwrap.shorten(cause, 100)}. {advice}"
+        )
+        return self._failure
 
 
 class StoredJournal:
@@ -197,19 +244,17 @@ class StoredJournal:
         self._length = store.query("SELECT count(*) FROM evaluations WHERE run = ?", run)[0][0]
 
     def recorded(self) -> list[Record]:
-        records, first = [], {}
-        for iteration, seconds, key, cached, fitness, status, *blobs, error in self._store.query(
+        rows = self._store.query(
             "SELECT iteration, seconds, candidate, cached, fitness, status, objectives, stages, "
             "hints, error FROM evaluations WHERE run = ? ORDER BY evaluation",
             self._run,
-        ):
-            if not cached:
-                objectives, stages = (
-                    tuple(np.frombuffer(b or b"", "<f8").tolist()) for b in blobs[:2]
-                )
-                hints = blobs[2] and np.frombuffer(zlib.decompress(blobs[2]), "<f4")
-                first[key] = Evaluation(fitness, objectives, status, stages, hints, error or "")
-            records.append(Record(iteration, seconds, key, bool(cached), first[key]))
+        )
+        records, first = [], {}
+        with self._store.decoding():
+            for iteration, seconds, key, cached, *scored in rows:
+                if not cached:
+                    first[key] = _evaluation(*scored)
+                records.append(Record(iteration, seconds, key, bool(cached), first[key]))
         return records
 
     def append(self, records: Sequence[Record]) -> None:
@@ -228,8 +273,25 @@ def _details(record: Record) -> tuple[Any, ...]:
     evaluation = record.evaluation
     hints = evaluation.hints
     return (
-        np.array(evaluation.objectives, "<f8").tobytes() or None,
-        np.array(evaluation.stages, "<f8").tobytes() or None,
+        _packed(evaluation.objectives),
+        _packed(evaluation.stages),
         None if hints is None else zlib.compress(hints.astype("<f4").tobytes(), 1),
-        evaluation.error or None,
+        evaluation.error.encode(errors="replace").decode() or None,
     )
+
+
+def _evaluation(
+    fitness: float, status: Any, objectives: bytes, stages: bytes, hints: bytes, error: str
+) -> Evaluation:
+    gains = np.frombuffer(zlib.decompress(hints), "<f4") if hints else None
+    return Evaluation(
+        float(fitness), _unpacked(objectives), status, _unpacked(stages), gains, error or ""
+    )
+
+
+def _packed(numbers: tuple[float, ...]) -> bytes | None:
+    return struct.pack(f"<{len(numbers)}d", *numbers) if numbers else None
+
+
+def _unpacked(blob: bytes | None) -> tuple[float, ...]:
+    return struct.unpack(f"<{len(blob) // 8}d", blob) if blob else ()

@@ -1,3 +1,4 @@
+import contextlib
 import signal
 import sqlite3
 import subprocess
@@ -139,6 +140,82 @@ def test_a_damaged_foreign_or_newer_store_is_named_and_left_alone(table, tmp_pat
         with pytest.raises(InputError, match=message):
             metaopt.compare(table, ["ga"], runs=1, budget=10, out=tmp_path)
         assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_damage_anywhere_in_a_store_is_refused(tmp_path, sealed):
+    metaopt.compare("trap", ["ga"], runs=1, budget=200, out=tmp_path)
+    path, rng = tmp_path / FILE_NAME, np.random.default_rng(0)
+    whole = path.read_bytes()
+    if not sealed:  # as a killed study leaves it, where only SQLite's own structure is checked
+        (tmp_path / f"{FILE_NAME}.checksum").unlink()
+    for at in rng.integers(100, len(whole) - 4096, 25):
+        size = 1 if sealed else 4096
+        inverted = bytes(255 - each for each in whole[at : at + size])
+        for content in (whole[:at], whole[:at] + inverted + whole[at + size :]):
+            path.write_bytes(content)
+            with pytest.raises(InputError, match="damaged"):
+                metaopt.open_study(tmp_path)
+    with pytest.raises(InputError, match="damaged"):
+        metaopt.compare("trap", ["ga"], runs=2, budget=200, out=tmp_path)
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    ("change", "opens"),
+    [
+        ("VACUUM", True),
+        ("DROP TABLE tests", False),
+        ("UPDATE runs SET outcome = '{'", False),
+        ("UPDATE facts SET json = NULL IS NULL", False),
+        ("DELETE FROM evaluations", False),
+    ],
+)
+def test_a_store_that_was_edited_with_sqlite_opens_if_it_makes_sense(tmp_path, change, opens):
+    study = metaopt.compare("trap", ["ga"], runs=1, budget=40, out=tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as db:
+        db.execute(change)
+    with contextlib.nullcontext() if opens else pytest.raises(InputError, match="damaged"):
+        assert_same(metaopt.open_study(tmp_path), study)
+
+
+def test_a_read_only_store_opens_and_refuses_more_work(tmp_path, monkeypatch):
+    study = metaopt.compare("trap", ["ga"], runs=1, budget=40, out=tmp_path)
+    connect = sqlite3.connect
+
+    def read_only(path, *arguments, **options):
+        return connect(f"{path.as_uri()}?mode=ro", *arguments, uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    with pytest.raises(InputError, match=r"readonly database.*stored is safe"):
+        metaopt.compare("trap", ["ga"], runs=2, budget=40, out=tmp_path)
+    assert_same(metaopt.open_study(tmp_path), study)
+
+
+def test_a_function_whose_data_changed_is_refused_but_a_noisy_one_resumes(tmp_path):
+    data, noise = {"target": 0.2, "noise": 0}, np.random.default_rng(0)
+    problem = metaopt.FunctionProblem(
+        lambda x: abs(x - data["target"]) + data["noise"] * noise.random(), metaopt.Real(0, 1)
+    )
+    for resume in (
+        lambda: metaopt.minimize(problem, "ga", budget=20, out=tmp_path / "one").fitness,
+        lambda: metaopt.compare(problem, ["ga"], runs=1, budget=20, out=tmp_path).runs["fitness"][
+            0
+        ],
+    ):
+        data.update(target=0.2, noise=0)
+        first = resume()
+        data.update(target=0.9)
+        with pytest.raises(InputError, match="code or data have changed"):
+            resume()
+        data.update(target=0.2, noise=0.01)
+        assert resume() == first
+
+
+def test_solvers_with_different_costs_for_an_iteration_get_equal_evaluations():
+    traces = metaopt.compare("sphere", ["ga", "spider-monkey"], runs=1, budget=250).traces
+    ends = traces.groupby("method")[["evaluation", "iteration"]].max()
+    assert set(ends["evaluation"]) == {250} and ends["iteration"].nunique() > 1
 
 
 def test_a_method_that_cannot_run_is_refused_first_or_can_be_replaced(table, tmp_path):
