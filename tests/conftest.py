@@ -1,3 +1,4 @@
+import contextlib
 import json
 import logging
 import sys
@@ -57,6 +58,7 @@ def cli(monkeypatch, capsys, tmp_path):
     log = logging.getLogger("metaopt")
     for name in ("handlers", "propagate", "level"):
         monkeypatch.setattr(log, name, getattr(log, name))
+    monkeypatch.setattr("metaopt.cli.interruptible", contextlib.nullcontext)
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments):

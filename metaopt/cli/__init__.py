@@ -1,64 +1,41 @@
-"""The command line: it parses, calls the library and prints. Heavy imports wait for a command."""
+"""The command line: it parses, calls the library and prints."""
 
-import logging
-import os
+import atexit
+import gc
 import sys
 
-import typer
-
-from metaopt.cli import authoring, searching, tools
-
-app = typer.Typer(
-    help="Choose the features and hyperparameters of intrusion detectors with metaheuristics.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for command in (*searching.COMMANDS, *tools.COMMANDS, *authoring.COMMANDS):
-    app.command(command.__name__.strip("_").replace("_", "-"))(command)
-
-
-class _Notices(logging.Handler):
-    """Says each thing once. It looks `sys.stderr` up each time, to leave a progress bar whole."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._said: set[str] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
-        if (notice := prefix + record.getMessage()) not in self._said:
-            self._said.add(notice)
-            print(notice, file=sys.stderr)
+from metaopt.cli.interrupts import interruptible
 
 
 def main() -> None:
-    """A user's mistake ends in one message and exit status 2."""
-    log = logging.getLogger("metaopt")
-    log.handlers, log.propagate = [_Notices()], False
-    log.setLevel(logging.INFO)
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+    """A user's mistake ends in one message and exit status 2, and Ctrl-C in one line and 130."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by 0.4 s
     try:
-        app()
-    except SystemExit as exit:
-        if exit.code != 130:
-            raise
-        print("Interrupted. With --out, the same command carries on from here.", file=sys.stderr)
-        sys.stdout.flush()
-        # The store is closed and the workers are gone, so a fit in a thread is not waited for.
-        os._exit(130)
-    except Exception as error:
-        from metaopt.core import InputError, SearchFailed, SolverError
+        with interruptible():
+            from metaopt.cli import streams
+            from metaopt.cli.app import app
 
-        if isinstance(error, OSError) and error.strerror:
-            message = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
-        elif isinstance(error, InputError | SearchFailed | SolverError):
-            message = str(error)
-        else:
+            streams.prepare()
+            try:
+                app()
+            finally:
+                streams.flush()
+    except BrokenPipeError:
+        sys.exit(1)  # the reader has had enough
+    except Exception as error:
+        if (message := _explanation(error)) is None:
             raise
-        print(f"Error: {message}", file=sys.stderr)
+        streams.tell(f"Error: {message}")
         sys.exit(2)
+
+
+def _explanation(error: Exception) -> str | None:
+    """None for a fault of metaopt's own, whose traceback is wanted."""
+    from metaopt.core import InputError, SearchFailed, SolverError
+
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows, with --sample, or fewer --jobs."
+    known = OSError | InputError | SearchFailed | SolverError
+    return str(error) if isinstance(error, known) else None

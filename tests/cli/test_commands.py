@@ -11,7 +11,7 @@ FIGURES = {"accuracy", "balanced_accuracy", "precision", "recall", "f1", "fpr", 
 
 def test_help_and_import_load_nothing_heavy():
     script = (
-        "import sys, metaopt, metaopt.cli; metaopt.cli.app(['--help'], standalone_mode=False);"
+        "import sys; from metaopt.cli.app import app; app(['--help'], standalone_mode=False);"
         "assert not {'numpy', 'pandas', 'numba', 'sklearn', 'matplotlib'} & set(sys.modules)"
     )
     assert "compare" in subprocess.check_output([sys.executable, "-c", script], text=True)
