@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from metaopt.core.threads import one_thread
+from metaopt.data.cells import tolerating_overflow
 from metaopt.detectors.catalogue import build_model
 from metaopt.problems.models import Fold, FoldModel
 
@@ -17,7 +18,7 @@ class Estimator(FoldModel):
         self.train, self.valid = fold.matrices()
 
     def confusions(self, masks: np.ndarray) -> np.ndarray:
-        with one_thread():
+        with one_thread(), tolerating_overflow():
             return np.array([self._confusion(mask) for mask in masks])
 
     def _confusion(self, mask: np.ndarray) -> np.ndarray:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 import metaopt.data
-from metaopt.core import Evaluation, FunctionProblem, InputError, Problem, Space, Workers, unknown
+from metaopt.core import Evaluation, InputError, Problem, Space, Workers, fingerprint, unknown
 from metaopt.data.folding import label_codes, require_classes, resolve_folds
 from metaopt.data.frames import typed_frame
 from metaopt.data.labels import sounds_benign
@@ -189,9 +190,7 @@ class FeatureSelection(Problem):
             digest.update(np.ascontiguousarray(array).data)
         settings = (
             self.model if isinstance(self.model, str) else _described(self.model),
-            self.metric
-            if isinstance(self.metric, str)
-            else FunctionProblem(self.metric, self.space).identity().split()[-1],
+            self.metric if isinstance(self.metric, str) else fingerprint(self.metric),
             self.size_weight,
             self.preprocess,
             self.objectives,
@@ -201,15 +200,16 @@ class FeatureSelection(Problem):
 
     def _make_folds(self, seed: int | None) -> None:
         self.seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed
+        is_given = not isinstance(self._cv, _NUMBERS)
         self.folds = resolve_folds(
             self.X,
-            self.y,
+            self.y if is_given else pd.Categorical.from_codes(self.y, self.classes),
             self._cv,
             seed=self.seed,
             duplicates=self._duplicates,
             groups=self._row_groups,
         )
-        if not isinstance(self._cv, _NUMBERS):
+        if is_given:
             self._cv = self.folds  # a generator of folds can be read only once
         self._validation = CrossValidation(
             Models(

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 import metaopt.data
-from metaopt.data.encoding import Encoder, encode_column, usable
-from metaopt.data.frames import is_categorical, number_blocks
+from metaopt.data.cells import encode_column, usable
+from metaopt.data.frames import column_values, is_categorical, number_blocks
 from metaopt.problems.models import Fold
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -18,7 +18,7 @@ Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 
 def plain_folds(X: pd.DataFrame, y: np.ndarray, splits: Splits, classes: int) -> list[Fold]:
     """Folds whose columns are the table's own, read from it as they are asked for."""
-    columns = [column for _, column in X.items()]
+    columns = column_values(X)
     steady = np.zeros(X.shape[1], dtype=bool)
     for positions, block in number_blocks(X):
         extremes = usable(np.array([block.min(axis=1), block.max(axis=1)]))
@@ -26,9 +26,9 @@ def plain_folds(X: pd.DataFrame, y: np.ndarray, splits: Splits, classes: int) ->
 
     def column(train: np.ndarray, valid: np.ndarray, j: int) -> Any:
         if not steady[j]:
-            return encode_column(columns[j].iloc[train], columns[j].iloc[valid])
+            return encode_column(columns[j].take(train), columns[j].take(valid))
         # With no gap to fill, encoding learns nothing from the training rows.
-        values = np.ascontiguousarray(columns[j].to_numpy(), np.float32)
+        values = np.ascontiguousarray(columns[j], np.float32)
         return values[train], values[valid]
 
     categorical = is_categorical(X)
@@ -56,7 +56,7 @@ def prepared_fold(
     train, valid = split
     preparation = metaopt.data.Preparation(steps, seed)
     X_train, y_train = preparation.fit_resample(X.iloc[train], y[train])
-    encoder = Encoder(one_hot=preparation.one_hot).fit(X_train)
+    encoder = metaopt.data.Encoder(one_hot=preparation.one_hot).fit(X_train)
     fold = Fold.from_arrays(
         encoder.transform(X_train),
         np.asarray(y_train),

@@ -1,4 +1,15 @@
-"""Reading, checking, splitting and preparing tables of traffic."""
+"""Reading, checking, splitting and preparing tables of traffic.
+
+From bytes to columns: `sources`, `files`, `formats` (with `delimited`, `layout`, `structured`) give
+`blocks`, which a `table` joins into a `column` each (with `numbers`, `categories`, `times`).
+
+From columns to a `dataset`: `loading` calls `assembly`, which finds the label (`label_search`,
+`labels`, `classing`) and sets columns aside (`roles`, `label_copies`, `known`). `following` and
+`streaming` read later files in the same way.
+
+From a dataset to a model's rows: `audit`; `splitting` and `folding` (with `repeats`, `sides`,
+`sampling`); `preprocessing` and its steps; `encoding` (with `cells`, `frames`).
+"""
 
 from typing import TYPE_CHECKING
 
@@ -7,8 +18,9 @@ from metaopt.core.lazy import lazy_attributes
 if TYPE_CHECKING:
     from metaopt.data.audit import Audit
     from metaopt.data.dataset import Dataset
-    from metaopt.data.encoding import Encoder, as_frame
+    from metaopt.data.encoding import Encoder
     from metaopt.data.folding import folds, resolve_folds
+    from metaopt.data.frames import as_frame
     from metaopt.data.known import KNOWN
     from metaopt.data.loading import load, load_pair
     from metaopt.data.preprocessing import STEPS, Preparation
@@ -26,7 +38,7 @@ _HOMES = {
     "Preparation": "preprocessing",
     "STEPS": "preprocessing",
     "Split": "splitting",
-    "as_frame": "encoding",
+    "as_frame": "frames",
     "folds": "folding",
     "given": "splitting",
     "holdout": "splitting",

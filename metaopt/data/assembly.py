@@ -9,21 +9,27 @@ import pandas as pd
 
 from metaopt.core.errors import InputError
 from metaopt.core.workers import Workers
-from metaopt.data import limits
+from metaopt.data.classing import (
+    class_list,
+    classify,
+    label_remarks,
+    labelled_rows,
+    with_attack_types,
+)
 from metaopt.data.column import Kind
 from metaopt.data.dataset import Dataset
 from metaopt.data.known import Description
+from metaopt.data.label_copies import LabelCopies
 from metaopt.data.label_search import (
     choose_benign,
     choose_label,
     is_label_name,
     label_columns,
-    names_only_attacks,
     no_label,
 )
-from metaopt.data.labels import BENIGN, Labelling, encode, fold, read_labels
+from metaopt.data.labels import BENIGN, Labelling, encode
 from metaopt.data.names import key, listing, resolve
-from metaopt.data.roles import SECOND_LABEL, TIMESTAMP, LabelCopies, apparent_role, named_role
+from metaopt.data.roles import SECOND_LABEL, TIMESTAMP, apparent_role, named_role
 from metaopt.data.structured import FRAME
 from metaopt.data.table import Table
 from metaopt.data.times import read_time
@@ -88,9 +94,9 @@ def assemble(table: Table, choices: Choices, file_labels: pd.Categorical | None)
     data = Dataset(X, np.empty(0, np.int64), classes=(), has_benign=False, set_aside=set_aside)
     remarks: list[str] = []
     if labelling is not None and labels is not None:
-        labelling = _with_attack_types(table, labelling, labels, set_aside, choices)
+        labelling = with_attack_types(table, labelling, labels, set_aside, bool(choices.label))
         names, types = classify(table, labelling, labels, table.known)
-        classes = _class_list(table, labelling, names)
+        classes = class_list(table, labelling, names)
         data = replace(
             data,
             y=encode(names, classes),
@@ -99,7 +105,7 @@ def assemble(table: Table, choices: Choices, file_labels: pd.Categorical | None)
             attack_types=pd.Series(types),
             reading={"labelling": asdict(labelling)},
         )
-        remarks = _remarks(table, labelling, labels)
+        remarks = label_remarks(table, labelling, labels)
     return finish(table, data, remarks)
 
 
@@ -110,6 +116,8 @@ def finish(table: Table, data: Dataset, remarks: Sequence[str] = ()) -> Dataset:
     identifiers = table.frame(dict(zip(data.set_aside, cells, strict=True)))
     time = read_time(_timestamps(table, data, identifiers), table.known, table.reading.notes)
     files = [PurePath(name).name for name in table.sources]
+    if len(set(files)) < len(files):
+        files = [PurePath(*PurePath(name).parts[-2:]).as_posix() for name in table.sources]
     joined = [f"Files joined by column name: {len(files):,} ({listing(files)})."]
     name = files[0].replace(FRAME, "table") if len(files) == 1 else f"{len(files):,} files"
     if table.known.rows[1:] == [table.length] and "train" in name.lower():
@@ -140,50 +148,6 @@ def _timestamps(table: Table, data: Dataset, identifiers: pd.DataFrame) -> pd.Da
         kept = data.X[name]
         stamps[name] = kept.astype("str") if kept.dtype == "category" else kept
     return table.frame({name: stamps[name] for name in names if name in stamps})
-
-
-def labelled_rows(table: Table, label: str) -> pd.Categorical:
-    """The labels. Rows without one leave the table, and are counted."""
-    table.require_everywhere([label], "Give the label one name in all the files.")
-    column = table.columns[label]
-    labels = read_labels(column, table.reading.notes)
-    if not len(labels.categories):
-        raise InputError(f"The label column {label!r} of {table.name} holds no labels.")
-    for row in table.unterminated:
-        cut = str(labels[row])
-        whole = [name for name in labels.categories if name != cut and name.startswith(cut)]
-        if whole and label == list(table.columns)[-1] and (labels == cut).sum() == 1:
-            raise InputError(
-                f"{column.where(row)}: the file stops at {cut!r}, part of {whole[0]!r}, so it "
-                "looks truncated. Copy it again, or end the line if that label is right."
-            )
-    rows = np.flatnonzero(labels.codes >= 0)
-    if len(rows) < 0.9 * len(labels) and names_only_attacks(table, labels.categories):
-        raise InputError(
-            f"{table.name} has {len(labels) - len(rows):,} rows with an empty {label!r}, and only "
-            "attacks in the others. If those rows are benign, write that in their cells, or "
-            "choose another column with --label."
-        )
-    if len(rows) < len(labels):
-        table.reading.notes["Rows without a label dropped"] += len(labels) - len(rows)
-        table.restrict(rows)
-        return labels[rows]
-    return labels
-
-
-def classify(
-    table: Table, labelling: Labelling, labels: pd.Categorical, known: Description
-) -> tuple[pd.Categorical, pd.Categorical]:
-    """Each row's class in the task, and its finest label."""
-
-    def named_by(column: str | None) -> pd.Categorical:
-        found = table.find([column] if column else [])
-        finer = read_labels(table.columns[found[0]]) if found else None
-        return labelling.attack_types(labels, finer)
-
-    types = named_by(labelling.types)
-    grouped = named_by(labelling.family) if labelling.family else types
-    return labelling.class_names(labels, grouped, known), types
 
 
 def _features(
@@ -230,66 +194,3 @@ def _features(
             raise no_label(table)
         raise InputError(f"{table.name} has no features left ({left}). Keep some with --keep.")
     return table.frame(features), set_aside
-
-
-def _with_attack_types(
-    table: Table,
-    labelling: Labelling,
-    labels: pd.Categorical,
-    set_aside: dict[str, str],
-    choices: Choices,
-) -> Labelling:
-    """The labelling with the second labels that name attacks more finely, or group them."""
-    if labelling.benign is None or labelling.label is None:
-        return labelling
-    attack = ~labelling.benign_rows(labels)
-    own = len(labels[attack].unique())
-    if choices.label and own > 1:
-        return labelling
-    if described := [n for n in table.find(table.known.attack_types) if n != labelling.label]:
-        return replace(labelling, types=described[0])
-    sizes: dict[str | None, int] = {None: own}
-    for name, why in set_aside.items():
-        if why == SECOND_LABEL and (table.columns[name].is_text or is_label_name(name)):
-            sizes[name] = len(read_labels(table.columns[name])[attack].dropna().unique())
-    several = {name: size for name, size in sizes.items() if size > 1} or sizes
-    finest, coarsest = max(several, key=several.__getitem__), min(several, key=several.__getitem__)
-    grouped = labelling.task == "family" and not table.known.families and coarsest != finest
-    return replace(
-        labelling, types=finest, family=(coarsest or labelling.label) if grouped else None
-    )
-
-
-def _class_list(table: Table, labelling: Labelling, names: pd.Categorical) -> tuple[str, ...]:
-    classes = list(names.categories)
-    unrepeated = labelling.benign is None and len(classes) > max(20, len(names) / 2)
-    if len(classes) > limits.CLASSES or unrepeated:
-        raise InputError(
-            f"The column {labelling.label!r} of {table.name} has {len(classes):,} distinct "
-            f"values, too many for a label: the limit is {limits.CLASSES:,} classes, and half "
-            "the rows. Name a column of classes with --label."
-        )
-    if labelling.benign is not None:
-        attacks = ["attack"] if labelling.task == "binary" else classes
-        return (BENIGN, *(name for name in attacks if name != BENIGN))
-    if all(name.lstrip("-").isdigit() for name in classes):
-        classes.sort(key=float)
-    return tuple(classes)
-
-
-def _remarks(table: Table, labelling: Labelling, labels: pd.Categorical) -> list[str]:
-    if labelling.label is None:
-        return []
-    if labelling.benign is None:
-        return [
-            f"The label is {labelling.label!r}. None of its classes is known to be benign, so "
-            "they are kept as they are; name one with --benign."
-        ]
-    is_benign = labelling.benign_rows(pd.Categorical(labels.categories, labels.categories))
-    benign, attacks = labels.categories[is_benign], labels.categories[~is_benign]
-    remark = f"benign is {listing(benign)}" if len(benign) else "no row is benign"
-    caveats = [text for name, text in table.known.caveats.items() if name in map(fold, attacks)]
-    # Listing them shows up a misspelt benign class.
-    if len(attacks) > 1 and not table.known.name:
-        caveats.append(f"Counted as attacks: {listing(attacks, 20)}.")
-    return [f"The label is {labelling.label!r}; {remark}.", *caveats]

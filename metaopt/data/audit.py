@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from metaopt.data.cells import gap_counts, levels_by_frequency, usable
 from metaopt.data.dataset import Dataset
-from metaopt.data.encoding import gap_counts, levels_by_frequency, usable
 from metaopt.data.frames import is_categorical, number_blocks
 from metaopt.data.giveaways import GIVEAWAY_SCORE, lone_scores
 from metaopt.data.repeats import Repeats, column_hashes, count_of, seen_in
@@ -222,7 +222,7 @@ def _unseen_attacks(train: Dataset, test: Dataset) -> Iterator[Finding]:
 
 def _attack_counts(data: Dataset, typed: bool) -> dict[str, int]:
     types = data.attack_types if typed else None
-    labels = pd.Series(pd.Categorical.from_codes(data.y, data.classes)) if types is None else types
+    labels = pd.Series(data.labels) if types is None else types
     counts = (labels[data.y > 0] if data.has_benign else labels).value_counts()
     return {str(name): int(count) for name, count in counts.items() if count}
 

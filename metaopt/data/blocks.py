@@ -30,6 +30,12 @@ class Reading:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
+        try:
+            " ".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"Unknown --encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252."
+            ) from None
 
     def sentences(self) -> list[str]:
         return [f"{what}: {count:,}." for what, count in self.notes.items() if count]

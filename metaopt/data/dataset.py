@@ -63,6 +63,11 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.X)
 
+    @property
+    def labels(self) -> pd.Categorical:
+        """Each row's class by name: `y`, for whatever should speak of "attack" and not of 1."""
+        return pd.Categorical.from_codes(self.y, self.classes)
+
     def class_counts(self) -> dict[str, int]:
         """The number of rows in each class, absent ones included."""
         counts = np.bincount(self.y, minlength=len(self.classes))

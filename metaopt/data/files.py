@@ -22,7 +22,7 @@ _NOT_A_TABLE = re.compile(
     r"|\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|py|ipynb|sh|toml|ya?ml|names|md5|sha\d*|pcap(ng)?)$",
     re.IGNORECASE,
 )
-_CONN_LOG = re.compile(r"(^|/)conn\.([^/]*\.)?log")
+CONN_LOG = re.compile(r"(^|/)conn\.([^/]*\.)?log")
 # What Zeek writes beside its flows.
 _OTHER_ZEEK_LOG = re.compile(
     r"(^|/)(analyzer|capture_loss|conn-summary|dce_rpc|dhcp|dns|dpd|files|ftp|http|kerberos"
@@ -73,6 +73,8 @@ def _explained(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} is truncated or damaged ({error}). Download or copy it again."
         ) from error
+    except NotImplementedError as error:
+        raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from error
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
 
@@ -112,7 +114,7 @@ def check_archive(name: str, archive: zipfile.ZipFile) -> None:
 
 def _tables(container: Path, names: list[str], notes: Counter[str]) -> list[str]:
     tables = sorted(name for name in names if not _NOT_A_TABLE.search(name))
-    if any(_CONN_LOG.search(name) for name in tables):
+    if any(CONN_LOG.search(name) for name in tables):
         tables = [name for name in tables if not _OTHER_ZEEK_LOG.search(name)]
     if not tables:
         raise InputError(f"{container} holds no data files.")
@@ -144,10 +146,5 @@ def _open_file(path: Path) -> IO[bytes]:
 
 @contextmanager
 def _open_member(path: Path, name: str) -> Iterator[IO[bytes]]:
-    with zipfile.ZipFile(path) as archive:
-        try:
-            member = archive.open(name)
-        except NotImplementedError as error:
-            raise InputError(f"Cannot unpack {path}: {error}. Unpack it first.") from error
-        with member:
-            yield member
+    with zipfile.ZipFile(path) as archive, archive.open(name) as member:
+        yield member

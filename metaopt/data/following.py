@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import InputError
-from metaopt.data.assembly import classify, finish, labelled_rows
+from metaopt.data.assembly import finish
 from metaopt.data.categories import is_cased, named
+from metaopt.data.classing import classify, labelled_rows
 from metaopt.data.dataset import Dataset
 from metaopt.data.known import KNOWN, UNKNOWN, Description
 from metaopt.data.label_search import choose_label, label_columns, no_label

@@ -33,6 +33,9 @@ _CAPTURE = "a packet capture. Turn it into flows first, with Zeek or CICFlowMete
 _OTHER_FILES = {
     (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n"): _CAPTURE,
     (b"\x0c\xa5",): "an nfcapd file. Export it with: nfdump -r FILE -o csv",
+    (b"Date first seen  ", b"Date flow start  "): (
+        "nfdump's listing for the eye. Export the flows with: nfdump -r FILE -o csv"
+    ),
     (b"BZh9", b"\xfd7zXZ", b"7z\xbc\xaf", b"Rar!", b"\x28\xb5\x2f\xfd"): (
         "an archive other than gzip or zip. Unpack it first"
     ),
@@ -70,9 +73,11 @@ def _file(file: File, reading: Reading) -> Iterator[Block]:
         elif head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             yield read_workbook(file.name, _seekable(stream), reading)
         else:
-            encoding = _encoding(head, reading.encoding)
+            encoding = reading.encoding or _encoding(head)
             if encoding == "cp1252" and not reading.encoding:
                 reading.notes["Files that are not UTF-8, read as cp1252 (see --encoding)"] += 1
+            if codecs.lookup(encoding).name == "utf-8":
+                encoding = "utf-8-sig"
             with io.TextIOWrapper(stream, encoding, errors="replace") as text:
                 yield from _text(file.name, head.decode(encoding, "replace"), text, reading)
 
@@ -81,19 +86,13 @@ def _seekable(stream: IO[bytes]) -> IO[bytes]:
     return stream if stream.seekable() else io.BytesIO(stream.read())
 
 
-def _encoding(head: bytes, given: str | None) -> str:
-    if given is None:
-        # The head must stop between two characters, in any of the encodings.
-        end = next((n for n in range(len(head) // 4 * 4, 0, -4) if head[n - 1] < 128), 0)
-        fits = charset_normalizer.from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=2)
-        names = [name for each in fits for name in each.could_be_from_charset]
-        # Valid UTF-8 is hardly ever chance, however odd its words look.
-        given = "utf_8" if "utf_8" in names or not names else names[0]
-    try:
-        " ".encode(given)
-    except LookupError as error:
-        raise InputError(f"Unknown --encoding {given!r}. Try utf-8, utf-16 or cp1252.") from error
-    return "utf-8-sig" if codecs.lookup(given).name == "utf-8" else given
+def _encoding(head: bytes) -> str:
+    # The head must stop between two characters, in any of the encodings.
+    end = next((n for n in range(len(head) // 4 * 4, 0, -4) if head[n - 1] < 128), 0)
+    fits = charset_normalizer.from_bytes(head[:end], cp_isolation=_ENCODINGS, threshold=2)
+    # The library ranks by language, and would garble valid UTF-8 whose words look odd.
+    best = max(fits, key=lambda each: "utf_8" in each.could_be_from_charset, default=None)
+    return best.encoding if best else "utf_8"
 
 
 def _text(name: str, head: str, text: io.TextIOWrapper, reading: Reading) -> Iterator[Block]:

@@ -1,7 +1,7 @@
 """Any table as a frame of numbers and categories, and quick ways through such a frame."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ from metaopt.core.errors import InputError
 # Work goes through a table in blocks of about this many cells, so that a tall table is never
 # copied whole and a wide one is not walked column by column in Python.
 BLOCK_CELLS = 1 << 21
+
+# One column: an array of numbers, or a Series of categories.
+Values: TypeAlias = np.ndarray | pd.Series
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -37,7 +40,7 @@ def typed_frame(X: Any) -> pd.DataFrame:
         raise InputError(f"Two columns are called {name!r}. Rename one of them.")
     for position, dtype in enumerate(frame.dtypes):
         if not _is_typed(dtype):
-            frame.isetitem(position, typed_column(frame.iloc[:, position]))
+            frame.isetitem(position, _typed_column(frame.iloc[:, position]))
     return frame
 
 
@@ -60,11 +63,8 @@ def _is_typed(dtype: Any) -> bool:
     )
 
 
-def typed_column(values: Any) -> pd.Series:
+def _typed_column(column: pd.Series) -> pd.Series:
     """One column as NumPy numbers or as a pandas category."""
-    column = values if isinstance(values, pd.Series) else pd.Series(values, copy=False)
-    if _is_typed(column.dtype):
-        return column
     if column.dtype == bool:
         return column.astype(np.uint8)
     if column.dtype.kind == "c":
@@ -89,6 +89,14 @@ def typed_column(values: Any) -> pd.Series:
 def is_categorical(frame: pd.DataFrame) -> np.ndarray:
     """For each column, whether it holds categories."""
     return np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes], dtype=bool)
+
+
+def column_values(frame: pd.DataFrame) -> list[Values]:
+    """Every column, uncopied. An array is many times quicker to index than a Series."""
+    return [
+        column if isinstance(column.dtype, pd.CategoricalDtype) else column.to_numpy()
+        for _, column in frame.items()
+    ]
 
 
 def number_blocks(
@@ -148,11 +156,11 @@ class ColumnMemory:
             )
         frame.columns = pd.Index(self.columns_)
         for position in np.flatnonzero(is_categorical(frame) != self.categorical_):
-            frame.isetitem(position, retyped(frame.iloc[:, position], self.categorical_[position]))
+            frame.isetitem(position, _retyped(frame.iloc[:, position], self.categorical_[position]))
         return frame
 
 
-def retyped(column: pd.Series, categorical: bool) -> pd.Series:
+def _retyped(column: pd.Series, categorical: bool) -> pd.Series:
     """A later table's column as the kind, category or number, that it was in training."""
     if categorical:
         return column.astype("category")

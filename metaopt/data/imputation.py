@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import chdtrc, expit
 
-from metaopt.data.encoding import (
-    Encoder,
+from metaopt.data.cells import (
     float_type,
     gap_counts,
     gaps_of,
@@ -19,6 +18,7 @@ from metaopt.data.encoding import (
     medians,
     usable,
 )
+from metaopt.data.encoding import Encoder
 from metaopt.data.folding import label_codes
 from metaopt.data.frames import number_blocks, with_numbers
 from metaopt.data.sampling import sample_rows

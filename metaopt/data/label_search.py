@@ -1,5 +1,6 @@
 """Which column is the label, and which of its classes are benign. Doubt is an error."""
 
+import difflib
 import re
 from collections.abc import Collection, Iterable, Sequence
 
@@ -20,7 +21,7 @@ _LABEL_NAME = re.compile(
     r"|attack(type|cat|category|name|family)"
 )
 # These name a label only where no column has a name of the kind above.
-_WEAK_LABEL_NAMES = {"y", "outcome", "classification"}
+_WEAK_LABEL_NAMES = {"y", "outcome", "classification", "verdict"}
 _TRAFFIC_WORD = re.compile(r"[sd]?(bytes|pkts|packets|port|ttl)|proto|protocol|flow|ip|src|dst")
 # More whole numbers than this are a measurement, unless the column is called label or class.
 _CODED_CLASSES = 50
@@ -119,6 +120,18 @@ def _obvious_benign(column: str, classes: Sequence[str]) -> list[str]:
     return list(filter(sounds_benign, classes))
 
 
+def _misspellings(benign: str, classes: Sequence[str]) -> list[str]:
+    """The classes a letter or so from the benign one. A prefix, as in `anormal`, is no slip."""
+    return [
+        name
+        for name in classes
+        if not fold(name).endswith(benign)
+        and not sounds_benign(name)
+        and abs(len(name) - len(benign)) < 2
+        and difflib.SequenceMatcher(None, fold(name), benign).ratio() > 0.8
+    ]
+
+
 def names_only_attacks(table: Table, classes: Iterable[str]) -> bool:
     return all(
         (ATTACK_WORD.search(name) or table.known.family(name)) and not sounds_benign(name)
@@ -143,6 +156,11 @@ def choose_benign(
         raise InputError(
             f"In the column {column!r}, each of {listing(found)} could be the benign class. "
             "Name one or more with --benign."
+        )
+    if found and (misspelt := _misspellings(fold(found[0]), classes)):
+        raise InputError(
+            f"In the column {column!r}, {listing(misspelt)} may be a misspelling of {found[0]!r}. "
+            "Correct the cells, or name every benign class with --benign."
         )
     if found or names_only_attacks(table, classes):
         return [fold(name) for name in found]

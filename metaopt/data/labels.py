@@ -28,8 +28,8 @@ ATTACK_WORD = re.compile(
 _UNNAMED = {"", "none"}
 _UNLABELLED = {text.casefold() for text in MISSING} - {"none", "na"}  # these two may be names
 NO, YES = {"0", "false", "no"}, {"1", "true", "yes"}
-# CICFlowMeter fills its label column with one of these.
-_PLACEHOLDERS = {"needmanuallabel", "nolabel"}
+# CICFlowMeter fills its label column with one of the first two.
+_PLACEHOLDERS = {"needmanuallabel", "nolabel", "unlabeled", "unlabelled"}
 # CIC-IDS-2017's dash, as its copies have mangled it.
 _DASH = re.compile("ï¿½|[\ufffd\x96–—]")
 

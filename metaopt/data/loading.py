@@ -13,7 +13,7 @@ from metaopt.core.errors import InputError, unknown
 from metaopt.data.assembly import Choices, assemble
 from metaopt.data.blocks import Reading
 from metaopt.data.dataset import Dataset
-from metaopt.data.files import stem
+from metaopt.data.files import CONN_LOG, stem
 from metaopt.data.following import Pattern, assemble_test
 from metaopt.data.labels import BENIGN, NO, TASKS, fold, sounds_benign
 from metaopt.data.names import listing
@@ -172,7 +172,7 @@ def _whole_files(
 
 def _attack_name(file: str) -> str:
     # Zeek names every log alike, so its folder says more.
-    name = PurePath(file).parent.name if stem(file) == "conn" else stem(file)
+    name = PurePath(file).parent.name if CONN_LOG.match(PurePath(file).name) else stem(file)
     misleading = sounds_benign(name) or fold(name) in NO
     return "attack" if not name or misleading or file == FRAME else name
 

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _NO_VALUE = ["", "-", "--", "---", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"]
+# What a spreadsheet writes where a formula has no answer.
+_NO_VALUE += ["#div/0!", "#num!", "#value!"]
 MISSING = sorted({case(text) for text in _NO_VALUE for case in (str, str.upper, str.title)})
 _PLAIN = r"(?i)^[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)$"
 # What a person would call a number, whether or not it can be read: 1,5  (12)  $3  40 ms
@@ -16,8 +18,8 @@ NUMBER_LIKE = (
     "^[-+−(<>~$€£ ]*[.,]?[0-9][0-9.,' \u00a0\u202f]*([eE][-+]?[0-9]+)?[-)]? ?[%$€£A-Za-zµ/]{0,4}$"
 )
 _NUMBER = re.compile(f"{_PLAIN}|{NUMBER_LIKE}")
-_SCALED = re.compile(r"(.*\d) ?([kKMGT])")
-_POWERS = {"k": 3, "K": 3, "M": 6, "G": 9, "T": 12}
+_SCALED = re.compile(r"(.*\d) ?([kKMGT%])")
+_POWERS = {"k": 3, "K": 3, "M": 6, "G": 9, "T": 12, "%": -2}
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, ']\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}([. ']\d{3})+(,\d*)?"),

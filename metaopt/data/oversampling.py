@@ -8,7 +8,8 @@ from imblearn.base import BaseSampler
 from sklearn.neighbors import NearestNeighbors
 
 from metaopt.core.errors import InputError
-from metaopt.data.encoding import Encoder, float_type, gaps_of
+from metaopt.data.cells import float_type, gaps_of
+from metaopt.data.encoding import Encoder
 from metaopt.data.folding import label_codes, require_classes
 from metaopt.data.frames import like, number_blocks, typed_frame, with_numbers
 from metaopt.data.sampling import apportion, sample_rows

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import unknown
-from metaopt.data.encoding import level_names
+from metaopt.data.cells import level_names
 from metaopt.data.frames import is_categorical, number_blocks
 
 DUPLICATES = ("once", "keep")

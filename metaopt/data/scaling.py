@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.data.encoding import LARGEST, float_type, means, medians, quantiles, usable
+from metaopt.data.cells import LARGEST, float_type, means, medians, quantiles, usable
 from metaopt.data.frames import number_blocks, with_numbers
 from metaopt.data.transformer import CellTransformer
 

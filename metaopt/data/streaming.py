@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from metaopt.data.assembly import classify
+from metaopt.core.errors import InputError
 from metaopt.data.blocks import Block, Reading
+from metaopt.data.classing import classify
 from metaopt.data.following import Pattern
 from metaopt.data.formats import read_blocks
 from metaopt.data.label_search import is_label_name
@@ -30,8 +31,8 @@ class Chunk:
     identifiers : DataFrame
         Every column that is neither a feature of the training data nor a label, as written.
     y : ndarray of int or None
-        Codes into the schema's classes, and -1 for a row with no label or with a class that
-        is not among them. None if the file has no labels.
+        Codes into the schema's classes, their number for a class that is not among them, and
+        -1 for a row with no label. None if the file has no labels.
     """
 
     X: pd.DataFrame
@@ -65,11 +66,22 @@ def stream(
             theirs = match(pattern.features, block.columns)
             table.append(_without(block, {theirs[n] for n in unused if n in theirs}), first)
             X = pattern.read_features(table, wanted)
-            label = label if first else pattern.find_label(table)
+            label = label if first else _find_label(table, pattern)
             yield Chunk(X, _identifiers(table, pattern, label), _labels(table, pattern, label))
             first += len(block)
     for note in totals.notes():
         logging.getLogger("metaopt").info(note)
+
+
+def _find_label(table: Table, pattern: Pattern) -> str | None:
+    """Flows can be scored without labels, so doubt about which column holds them stops nothing."""
+    try:
+        return pattern.find_label(table)
+    except InputError:
+        table.reading.notes[
+            "Files whose labels were not read, as several columns could hold them"
+        ] += 1
+        return None
 
 
 def _without(block: Block, names: set[str]) -> Block:
@@ -94,4 +106,6 @@ def _labels(table: Table, pattern: Pattern, label: str | None) -> np.ndarray | N
     labels = read_labels(table.columns[label])
     if not len(labels.categories):
         return None
-    return encode(classify(table, pattern.labelling, labels, pattern.known)[0], pattern.classes)
+    names = classify(table, pattern.labelling, labels, pattern.known)[0]
+    codes = encode(names, pattern.classes)
+    return np.where((codes < 0) & (names.codes >= 0), len(pattern.classes), codes)

@@ -83,9 +83,10 @@ def read_parquet(name: str, stream: IO[bytes], reading: Reading) -> Iterator[Blo
         size = 8 * file.metadata.num_rows * len(names)
         limits.check_unpacked(name, size, size)
         for batch in file.iter_batches(BLOCK_ROWS, use_threads=False):
+            batch.validate(full=True)
             columns = dict(zip(names, map(_plain, batch.columns), strict=True))
             yield Block(name, columns, decimal=reading.decimal)
-    except pa.ArrowException as error:
+    except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(f"{name} is a truncated or damaged Parquet file: {error}") from error
 
 
@@ -103,8 +104,8 @@ def read_workbook(name: str, stream: IO[bytes], reading: Reading) -> Block:
         ]
     except CalamineError as error:
         raise InputError(f"{name} is not a workbook that can be read: {error}.") from error
-    sheet = max(sheets, key=lambda each: each.height * each.width)
-    if sheet.start is None:
+    sheet = max(sheets, key=lambda each: each.height * each.width, default=None)
+    if sheet is None or sheet.start is None:
         raise InputError(f"{name} is empty.")
     reading.notes[f"Sheets not read, being smaller than {sheet.name!r}"] += len(sheets) - 1
     rows = [[_cell_text(value) or "" for value in row] for row in sheet.to_python()]
@@ -140,6 +141,8 @@ def read_arff(name: str, text: IO[str]) -> Iterator[Block]:
     except arff.ArffException as error:
         error.line = line_number
         raise InputError(f"{name} is truncated or is not valid ARFF. {str(error)[:200]}") from error
+    except ValueError as error:  # liac-arff's, for a declaration that stops short
+        raise InputError(f"{name}, line {line_number}, is not valid ARFF.") from error
 
 
 def _arff_declaration(line: str) -> str:
@@ -164,12 +167,25 @@ def json_records(
             for record in parsed if isinstance(parsed, list) else [parsed]:
                 if not isinstance(record, dict):
                     raise json.JSONDecodeError("Expecting an object", line, 0)
-                yield record
+                yield _flat(record) if dict in map(type, record.values()) else record
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}, line {number + (error.lineno if whole else 1)}: not a whole JSON record "
             f"({error.msg}). The file is truncated, or does not hold one record a line."
         ) from error
+    except RecursionError:
+        raise InputError(f"{name}, line {number + 1}: the record is nested too deeply.") from None
+
+
+def _flat(record: dict[str, object]) -> dict[str, object]:
+    """`{"flow": {"bytes": 3}}` as `{"flow.bytes": 3}`."""
+    flat: dict[str, object] = {}
+    for name, value in record.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{inner}": cell for inner, cell in _flat(value).items()}
+        else:
+            flat[name] = value
+    return flat
 
 
 def xml_records(name: str, text: IO[str]) -> Iterator[dict[str, object]]:

@@ -11,12 +11,12 @@ import pandas as pd
 from metaopt.core.errors import InputError
 from metaopt.data.blocks import Block, Reading
 from metaopt.data.categories import is_cased, is_word, merge_case
+from metaopt.data.cells import LARGEST
 from metaopt.data.column import Column, Kind, whole_if_possible
 from metaopt.data.formats import Source, read_blocks
 from metaopt.data.known import UNKNOWN, recognise
 from metaopt.data.names import listing, match
 
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
 # Below this, one more copy is cheap, and buys a frame that pandas handles faster.
 _COPIED_CELLS = 2**26
 _SHOWN_COLUMNS = 20
@@ -115,12 +115,12 @@ class Table:
                 values, changed = merge_case(values, is_word)
                 self.reading.notes[f"Cells of {name!r} in another letter case, merged"] += changed
             return values
-        if not -_FLOAT32_MAX <= values.min() <= values.max() <= _FLOAT32_MAX:
+        if not -LARGEST <= values.min() <= values.max() <= LARGEST:
             self._count("Missing cells", name, np.isnan(values))
             infinite = np.isinf(values)
             self._count("Infinite cells, read as missing", name, infinite)
             values[infinite] = np.nan
-            self._count("Cells too large for float32", name, np.abs(values) > _FLOAT32_MAX)
+            self._count("Cells too large for float32", name, np.abs(values) > LARGEST)
         return whole_if_possible(values)
 
     def _count(self, what: str, name: str, cells: np.ndarray) -> None:

@@ -22,6 +22,7 @@ DATE = (
 )
 CLOCK = r"^[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?:[.,][0-9]+)?(?: ?[AaPp][Mm])?$"
 _UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+FIRST_EPOCH = 9e8
 _YEAR = 365 * 24 * 3600
 
 
@@ -29,7 +30,7 @@ def epoch_unit(values: np.ndarray) -> str | None:
     """The unit in which these are Unix times between 1998 and 2040, within five years."""
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     for unit, scale in _UNITS.items():
-        if 9e8 * scale < low <= high < min(2.2e9 * scale, low + 5 * _YEAR * scale):
+        if FIRST_EPOCH * scale < low <= high < min(2.2e9 * scale, low + 5 * _YEAR * scale):
             return unit
     return None
 

@@ -9,11 +9,12 @@ from sklearn.base import clone
 
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.registry import split_list
+from metaopt.data.cells import tolerating_overflow
 from metaopt.filters.base import TOP, Filter, Ranking
 from metaopt.filters.correlation import Decorrelation
 from metaopt.filters.names import FILTERS
 from metaopt.filters.reducer import settings
-from metaopt.filters.table import Table, mean_ranks, tolerating_overflow
+from metaopt.filters.table import Table, mean_ranks
 from metaopt.filters.univariate import MeanMedianDifference, StandardDeviation
 
 RULES = ("rank-sum", "vote", "union")
@@ -157,7 +158,8 @@ class _Foreign(Filter):
     estimator: Any
 
     def score_columns(self, table: Table) -> np.ndarray:
-        fitted = self.estimator.fit(table.matrix(), table.y)
+        with tolerating_overflow():
+            fitted = self.estimator.fit(table.matrix(), table.y)
         for name, sign in (("scores_", 1), ("ranking_", -1), ("feature_importances_", 1)):
             if hasattr(fitted, name):
                 return np.nan_to_num(sign * getattr(fitted, name).astype(float), nan=-np.inf)

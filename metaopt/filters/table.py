@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.errors import InputError
-from metaopt.data.encoding import Encoder, encode_column
-from metaopt.data.frames import columns_at, is_categorical, typed_frame
+from metaopt.data.cells import encode_column
+from metaopt.data.encoding import Encoder
+from metaopt.data.folding import label_codes
+from metaopt.data.frames import Values, column_values, columns_at, is_categorical, typed_frame
 from metaopt.data.sampling import sample_rows
 
 
@@ -59,13 +61,17 @@ class Table:
         return is_categorical(self.frame)
 
     @cached_property
+    def _values(self) -> list[Values]:
+        return column_values(self.frame)
+
+    @cached_property
     def varies(self) -> np.ndarray:
         """For each column, whether it has more than one value."""
         return np.array([x.min() < x.max() for x in self.columns()])
 
     def columns(self) -> Iterator[np.ndarray]:
         """Each column in turn, as finite float64 numbers."""
-        for _, column in self.frame.items():
+        for column in self._values:
             yield encode_column(column)[0].astype(np.float64)
 
     def matrix(self) -> np.ndarray:
@@ -117,21 +123,9 @@ def mean_ranks(x: np.ndarray) -> np.ndarray:
     return (np.cumsum(counts) - (counts - 1) / 2)[places]
 
 
-def tolerating_overflow() -> np.errstate:
-    """For scikit-learn, which looks for NaN by summing, and so warns near the float32 limit."""
-    return np.errstate(over="ignore", invalid="ignore")
-
-
 def _codes(y: Any, rows: int) -> np.ndarray:
     labels = np.asarray(y)
-    if labels.shape not in {(rows,), (rows, 1)}:
-        raise InputError(
-            f"y must hold one label for each of the {rows} rows of X, "
-            f"but its shape is {labels.shape}."
-        )
-    codes, classes = pd.factorize(labels.ravel(), sort=True)
-    if codes.min() < 0:
-        raise InputError("y has missing labels (NaN). Drop those rows.")
-    if classes.dtype.kind == "f" and not (np.isfinite(classes).all() and (classes % 1 == 0).all()):
+    codes, classes = label_codes(labels.ravel() if labels.shape == (rows, 1) else labels, rows)
+    if labels.dtype.kind == "f" and not all(each.is_integer() for each in classes):
         raise InputError("Unknown label type: y holds continuous numbers. Give class labels.")
     return codes

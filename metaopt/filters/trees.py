@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from metaopt.core.errors import import_lightgbm
+from metaopt.data.cells import tolerating_overflow
 from metaopt.filters.base import Filter, Ranking
 from metaopt.filters.information import shortlist
 from metaopt.filters.reducer import settings
-from metaopt.filters.table import Table, tolerating_overflow
+from metaopt.filters.table import Table
 from metaopt.kernels.information import best_interval_split
 
 
@@ -84,23 +86,25 @@ class Shap(Filter):
     max_columns: int | None = 1000
 
     def score_columns(self, table: Table) -> np.ndarray:
-        from lightgbm import LGBMClassifier
-
         scores = np.zeros(table.width)
         sample = table.sample(self.max_rows, self._seed(), "SHAP's model trains on")
         columns = shortlist(sample, self.max_columns, "SHAP's model sees")
         X, classes = sample.select(columns).matrix(), len(sample.class_sizes)
-        model = LGBMClassifier(
-            # The default of 20 rows a leaf would leave a tiny table without a split.
-            min_child_samples=int(np.clip(sample.height // 10, 1, 20)),
-            # Unregularised, the leaves of rare classes diverge and take over the scores.
-            reg_lambda=float(classes > 2),
-            random_state=self._seed(),
-            n_jobs=1,
-            deterministic=True,
-            force_col_wise=True,
-            verbose=-1,
-        ).fit(X, sample.y)
+        model = (
+            import_lightgbm()
+            .LGBMClassifier(
+                # The default of 20 rows a leaf would leave a tiny table without a split.
+                min_child_samples=int(np.clip(sample.height // 10, 1, 20)),
+                # Unregularised, the leaves of rare classes diverge and take over the scores.
+                reg_lambda=float(classes > 2),
+                random_state=self._seed(),
+                n_jobs=1,
+                deterministic=True,
+                force_col_wise=True,
+                verbose=-1,
+            )
+            .fit(X, sample.y)
+        )
         n = self.samples and max(2 * self.samples // classes, self.samples // 5, 1)
         rows = sample.sample_rows(n, self._seed(), "SHAP explains")
         values = model.booster_.predict(X[rows], pred_contrib=True, num_threads=1)
@@ -124,7 +128,7 @@ class HpTTTree(Filter):
     def rank(self, table: Table) -> Ranking:
         self._require("thresholds", self.thresholds >= 2, "2 or more")
         ranking = super().rank(table)
-        return replace(ranking, order=ranking.order[: np.count_nonzero(ranking.scores)])
+        return replace(ranking, order=ranking.order[: np.count_nonzero(ranking.scores) or 1])
 
     def score_columns(self, table: Table) -> np.ndarray:
         sample = table.sample(self.max_rows, self._seed(), "The HpTT tree grows on")

@@ -157,7 +157,7 @@ def test_works_in_a_pipeline_with_frames_out(planted):
         ("fusion(rule=vote, min_votes=3)", [0, 1, 1], "at most 2"),
         ("pearson", [1, 1, 1], "one class"),
         ("pearson", [0, 1], "each of the 3 rows"),
-        ("pearson", [0, 1, np.nan], "missing labels"),
+        ("pearson", [0, 1, np.nan], "have no label"),
         ("pearson", [0.1, 0.2, 0.3], "continuous"),
     ],
 )

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from metaopt.data.dataset import Dataset
-from metaopt.data.encoding import as_frame
+from metaopt.data.frames import as_frame
 
 
 @pytest.fixture

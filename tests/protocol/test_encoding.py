@@ -5,7 +5,9 @@ from scipy import sparse
 from sklearn.preprocessing import OneHotEncoder
 
 from metaopt.core.errors import InputError
-from metaopt.data.encoding import MAX_ONE_HOT, Encoder, as_frame, encode_column, quantiles
+from metaopt.data.cells import encode_column, quantiles
+from metaopt.data.encoding import MAX_ONE_HOT, Encoder
+from metaopt.data.frames import as_frame, column_values
 
 
 def test_as_frame_types_every_column_and_leaves_its_input_alone():
@@ -105,8 +107,8 @@ def test_one_column_at_a_time_equals_the_whole_table():
         }
     )
     encoder = Encoder().fit(X[:40])
-    for position, name in enumerate(X):
-        parts = encode_column(X[name][:40], X[name][40:])
+    for position, column in enumerate(column_values(X)):
+        parts = encode_column(column[:40], column[40:])
         np.testing.assert_array_equal(np.concatenate(parts), encoder.transform(X)[:, position])
 
 

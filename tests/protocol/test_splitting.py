@@ -8,16 +8,8 @@ from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier
 
 from metaopt.core.errors import InputError
+from metaopt.data import folds, given, holdout, outer_folds, resolve_folds, sample, sample_rows
 from metaopt.data.repeats import Repeats, seen_in
-from metaopt.data.splitting import (
-    folds,
-    given,
-    holdout,
-    outer_folds,
-    resolve_folds,
-    sample,
-    sample_rows,
-)
 from metaopt.data.synthetic import synthetic_traffic
 
 

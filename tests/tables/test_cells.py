@@ -18,7 +18,7 @@ def read(write):
 
 
 def test_odd_numbers_are_counted_by_column(read):
-    data = read(["1.5", "Infinity", "-inf", "NaN", "", "n/a", "?", "1e300"])
+    data = read(["1.5", "Infinity", "-inf", "NaN", "", "#DIV/0!", "?", "1e300"])
     np.testing.assert_array_equal(data.X["size"], [1.5, *[np.nan] * 6, 1e300])
     assert "Missing cells: 4 (size 4)." in data.notes
     assert "Infinite cells, read as missing: 2 (size 2)." in data.notes
@@ -30,6 +30,7 @@ def test_odd_numbers_are_counted_by_column(read):
     [
         (["   46", "   1.2 M", "8.2M", "3 K"], [46, 1_200_000, 8_200_000, 3000]),
         (["80", "0x000b"], [80, 11]),
+        (["12,5%", "100 %"], [0.125, 1]),
         (["1.234,5", "2.000", "0,25"], [1234.5, 2000, 0.25]),
         (["1,234.5", "2,000", "0.25"], [1234.5, 2000, 0.25]),
         (["1\u00a0234,5", "−2", "１２"], [1234.5, -2, 12]),

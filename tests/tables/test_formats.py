@@ -286,3 +286,11 @@ def test_zeeks_other_logs_are_passed_over(write, flows):
 def test_a_wide_table_keeps_its_values(flows):
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 120))).add_prefix("f")
     pd.testing.assert_frame_equal(load(wide.assign(label=flows["label"])).X, wide, check_exact=True)
+
+
+def test_nested_json_gives_a_column_for_each_leaf(write):
+    line = '{"flow": {"bytes": %d, "tcp": {"syn": true}}, "label": "%s"}\n'
+    data = load(write(line % (7, "dos") + line % (9, "benign")))
+    assert data.X.to_dict("list") == {"flow.bytes": [7, 9], "flow.tcp.syn": [1, 1]}
+    with pytest.raises(InputError, match="nested too deeply"):
+        load(write('{"a":' * 5000))

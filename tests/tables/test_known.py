@@ -219,3 +219,16 @@ a,10.0.0.1,9,10.0.0.2,80,04/07/2024 02:01:05 PM,1,2,3,NeedManualLabel
 def test_real_files_have_their_published_counts(real_data, file, features, benign, attack):
     data = load(real_data(file), task="binary" if "arff" in file else "family")
     assert (data.X.shape[1], (data.y == 0).sum(), (data.y > 0).sum()) == (features, benign, attack)
+
+
+def test_rotated_zeek_logs_are_named_by_their_folders(write):
+    lines = "".join(json.dumps(each) + "\n" for each in CONNECTIONS)
+    office, *attacks = (write(lines, f"{name}/conn.10-11.log").parent for name in ("a", "b", "c"))
+    data = load(benign_data=office, attack_data=attacks, task="attack")
+    assert data.classes == ("benign", "b", "c")
+    assert "'a/conn.10-11.log', 'b/conn.10-11.log'" in data.notes[0]
+
+
+def test_nfdumps_listing_points_to_its_export(write):
+    with pytest.raises(InputError, match="nfdump -r FILE -o csv"):
+        load(write("Date first seen          Duration Proto\n2024-01-01 10:00:00.000 1.0 TCP\n"))

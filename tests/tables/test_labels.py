@@ -148,7 +148,7 @@ def test_a_dataset_describes_itself(flows):
     assert data.fingerprint() != data.take(np.arange(60)[::-1]).fingerprint()
 
 
-@pytest.mark.parametrize("gap", ["N/A", "null", "-"])
+@pytest.mark.parametrize("gap", ["N/A", "null", "-", "Unlabeled"])
 @pytest.mark.parametrize("coded", [False, True])
 def test_a_missing_label_is_no_attack(write, flows, gap, coded):
     attack = flows["label"] != "benign"
@@ -163,9 +163,13 @@ def test_empty_labels_beside_attacks_are_not_dropped(write, flows):
         load(write(flows.replace("benign", "")))
 
 
-def test_a_misspelt_benign_class_shows_in_the_notes(flows):
+def test_a_misspelt_benign_class_is_not_taken_for_an_attack(flows):
     flows.loc[0, "label"] = "bengin"
-    assert "Counted as attacks: 'bengin', 'dos', 'scan'." in load(flows).notes
+    with pytest.raises(InputError, match="'bengin' may be a misspelling of 'benign'"):
+        load(flows)
+    assert load(flows, benign=["benign", "bengin"]).y[0] == 0
+    assert "Counted as attacks: 'bengin', 'dos', 'scan'." in load(flows, benign="benign").notes
+    assert load(flows.replace({"benign": "normal", "bengin": "anormal"})).y[0] == 1
 
 
 @pytest.mark.filterwarnings("error")
