@@ -1,5 +1,6 @@
 """LightGBM and XGBoost. A fitted one keeps its library's own text form, which is safe to store."""
 
+import math
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.class_weight import compute_sample_weight
 
-from metaopt.core.errors import import_extra
+from metaopt.core.errors import import_extra, import_lightgbm
 from metaopt.detectors.base import (
     COUNT,
     NOT_NEGATIVE,
@@ -18,6 +19,11 @@ from metaopt.detectors.base import (
     MatrixClassifier,
     both_classes,
 )
+
+# With fewer rows than this, LightGBM's least sizes of a leaf or a group would forbid every split.
+_SMALL_TABLE = 400
+_BINS = 255
+_MOST_BINS_IN_ALL = 40_000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -41,6 +47,11 @@ class Boosting(MatrixClassifier):
         "class_weight": [StrOptions({"balanced"}), None],
     }
 
+    @property
+    def draws(self) -> bool:
+        """Whether the seed has a say in the trees."""
+        return min(self.subsample, self.colsample_bytree) < 1
+
     def _weights(self, y: np.ndarray) -> np.ndarray | None:
         return compute_sample_weight(self.class_weight, y) if self.class_weight else None
 
@@ -49,30 +60,40 @@ class Boosting(MatrixClassifier):
         settings = {name: getattr(self, name) for name in names}
         if len(self.classes_) > 2:
             settings["num_class"] = len(self.classes_)
-        return settings | {"seed": (self.random_state or 0) % 2**31}
+        return settings | {"seed": (self.random_state or 0) % 2**31 if self.draws else 0}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class LightGBM(Boosting):
-    """LightGBM's gradient-boosted trees, which split categories as sets."""
+    """LightGBM's gradient-boosted trees, which split categories as sets.
+
+    Parameters
+    ----------
+    min_child_samples : int, optional
+        By default 20, and fewer in a table of under 400 rows.
+    """
 
     learning_rate: float = 0.1
     num_leaves: int = 31
     max_depth: int = -1
-    min_child_samples: int = 20
+    min_child_samples: int | None = None
     categorical: Any = None
     n_jobs: int = 1
 
     _parameter_constraints: ClassVar = Boosting._parameter_constraints | {
         "num_leaves": [Interval(Integral, 2, 131072, closed="both")],
         "max_depth": [Integral],
-        "min_child_samples": [WHOLE],
+        "min_child_samples": [WHOLE, None],
     }
 
-    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
-        import lightgbm
+    def _validate_params(self) -> None:
+        super()._validate_params()
+        import_lightgbm()  # a system that cannot run it is told before a search, not after
 
-        settings = self._native_settings("num_leaves", "min_child_samples") | {
+    def _fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        lightgbm = import_lightgbm()
+        settings = self._native_settings("num_leaves") | self._grain(X, y)
+        settings |= {
             "objective": "multiclass" if len(self.classes_) > 2 else "binary",
             "subsample_freq": int(self.subsample < 1),
             "num_threads": self.n_jobs,
@@ -86,10 +107,20 @@ class LightGBM(Boosting):
         self.model_ = lightgbm.train(settings, rows, self.n_estimators).model_to_string()
 
     def _proba(self, X: np.ndarray) -> np.ndarray:
-        import lightgbm
-
-        booster = lightgbm.Booster(model_str=self.model_)
+        booster = import_lightgbm().Booster(model_str=self.model_)
         return both_classes(booster.predict(X, num_threads=self.n_jobs, verbosity=-1))
+
+    def _grain(self, X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+        """LightGBM's defaults, made finer where they would hide a small table's or rare attacks."""
+        scale = min(1, len(y) / _SMALL_TABLE)
+        sizes = {"min_child_samples": 20, "min_data_per_group": 100, "min_data_in_bin": 3}
+        grain = {name: math.ceil(size * scale) for name, size in sizes.items()}
+        if self.min_child_samples is not None:
+            grain["min_child_samples"] = self.min_child_samples
+        # Bins hold equal numbers of rows, and the rows outside the largest class should fill ten.
+        bins = 10 * len(y) // (len(y) - int(np.bincount(y).max()))
+        most = min(_MOST_BINS_IN_ALL // X.shape[1], 16 * _BINS)
+        return grain | {"cat_smooth": 10 * scale, "max_bin": max(_BINS, min(bins, most))}
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

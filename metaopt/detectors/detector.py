@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from metaopt.core.errors import InputError, unknown
 from metaopt.core.workers import count_jobs
+from metaopt.data.cells import tolerating_overflow
+from metaopt.data.folding import resolve_folds
 from metaopt.data.frames import as_frame, typed_frame
-from metaopt.data.splitting import resolve_folds
 from metaopt.detectors.base import both_classes, require_two_classes
 from metaopt.detectors.catalogue import build_model
 from metaopt.detectors.frontend import Frontend
@@ -114,6 +115,15 @@ class Detector(ClassifierMixin, BaseEstimator):
             codes = self.fitted_codes_[np.asarray(self.model_.predict(matrix), int)]
         return self.classes_[codes], proba
 
+    @property
+    def depends_on_seed(self) -> bool:
+        """Whether a fit with another seed could differ from this one."""
+        check_is_fitted(self, "model_")
+        if self.max_fpr is not None or self.preprocess or self.extractor is not None:
+            return True
+        seeded = any(name.endswith("random_state") for name in self.model_.get_params())
+        return getattr(self.model_, "draws", seeded)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
@@ -160,7 +170,8 @@ class Detector(ClassifierMixin, BaseEstimator):
             n_jobs=count_jobs(self.jobs),
         )
         self.fitted_codes_, codes = np.unique(codes, return_inverse=True)
-        self.model_ = model.fit(matrix, codes)
+        with tolerating_overflow():
+            self.model_ = model.fit(matrix, codes)
         if isinstance(model, RandomForestClassifier | ExtraTreesClassifier):
             # Threads would add up the trees' scores in whichever order they finish.
             model.n_jobs = 1
@@ -194,7 +205,9 @@ class Detector(ClassifierMixin, BaseEstimator):
     def _proba(self, matrix: np.ndarray) -> np.ndarray:
         proba = np.zeros((len(matrix), len(self.classes_)))
         if len(matrix):
-            proba[:, self.fitted_codes_] = _scores(self.model_, matrix, len(self.fitted_codes_))
+            with tolerating_overflow():
+                scores = _scores(self.model_, matrix, len(self.fitted_codes_))
+            proba[:, self.fitted_codes_] = scores
         return proba
 
 

@@ -109,7 +109,7 @@ def load_detector(path: str | Path) -> tuple[Detector, dict[str, Any]]:
                     f"{path} was saved by a newer metaopt, in format {header['format']}; this one "
                     f"reads format {FORMAT}. Upgrade metaopt."
                 )
-            with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+            with warnings.catch_warnings(record=True, action="always") as remarks:
                 detector = skops.loads(archive.read(_MODEL), trusted=TRUSTED)
         if not isinstance(detector, Detector):
             raise ValueError("it holds no detector")
@@ -125,7 +125,8 @@ def load_detector(path: str | Path) -> tuple[Detector, dict[str, Any]]:
         raise InputError(
             f"{path} is damaged, or is not a metaopt detector ({error}). Save the detector again."
         ) from error
-    if version != sklearn.__version__:
+    # Only a detector that holds one of scikit-learn's own models depends on its version.
+    if any(each.category is InconsistentVersionWarning for each in remarks):
         logging.getLogger("metaopt").warning(
             "%s was saved with scikit-learn %s, and this is %s: its scores may differ.",
             *(path, version, sklearn.__version__),

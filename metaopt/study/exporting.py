@@ -24,10 +24,17 @@ def write_rows(rows: pd.DataFrame, file: IO[bytes], header: bool) -> None:
 
 
 def check_target(path: str | Path, sources: Any) -> None:
-    """Refuse to write over a file that is being read."""
+    """Refuse to write over a file that is being read, or among the files of a folder that is."""
+    target = Path(path).resolve()
     for source in as_list(sources):
-        if isinstance(source, str | os.PathLike) and Path(source).resolve() == Path(path).resolve():
-            raise InputError(f"{path} is one of the inputs. Write to another file.")
+        read = (
+            Path(source).expanduser().resolve() if isinstance(source, str | os.PathLike) else None
+        )
+        if read in (target, *target.parents) and not target.is_dir():
+            place = (
+                "is one of the inputs" if read == target else f"is in {source}, which is read whole"
+            )
+            raise InputError(f"{path} {place}. Write somewhere else.")
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Name the CSV file to write.")
 
@@ -43,9 +50,7 @@ def open_target(path: str | Path) -> Iterator[IO[bytes]]:
 
 def write_reduced(data: Dataset, features: Sequence[str], path: str | Path) -> None:
     """Every row, with only the chosen columns and its label."""
-    labels = data.attack_types
-    if labels is None:
-        labels = pd.Series(pd.Categorical.from_codes(data.y, data.classes))
+    labels = pd.Series(data.labels) if data.attack_types is None else data.attack_types
     rows = pd.concat([data.X[list(features)], labels.rename("label")], axis="columns")
     with open_target(path) as file:
         write_rows(rows, file, header=True)

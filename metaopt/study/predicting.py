@@ -10,6 +10,7 @@ import pandas as pd
 
 from metaopt.core import InputError
 from metaopt.data import stream
+from metaopt.data.sources import as_list
 from metaopt.detectors import load_detector
 from metaopt.study.exporting import check_target, open_target, write_rows
 from metaopt.study.metrics import from_confusion
@@ -19,9 +20,16 @@ from metaopt.study.results import DETECTOR_FILE
 class _Scorer:
     def __init__(self, folder: str | Path) -> None:
         path = Path(folder)
-        self.detector, self.schema = load_detector(path if path.is_file() else path / DETECTOR_FILE)
-        self.classes = self.schema["classes"]
-        self.confusion = np.zeros((len(self.classes),) * 2, dtype=np.int64)
+        self.path = path if path.is_file() else path / DETECTOR_FILE
+        self.detector, self.schema = load_detector(self.path)
+        self.classes = self.schema.get("classes", [])
+        if not set(self.detector.classes_.tolist()) <= set(range(len(self.classes))):
+            raise InputError(
+                f"{self.path} does not say how its training data was read. Fit the detector on "
+                "data.X and data.y, and save it with save_detector(detector, path, data.schema())."
+            )
+        # The last class stands for all that training lacked: such a row is never called right.
+        self.confusion = np.zeros((len(self.classes) + 1,) * 2, dtype=np.int64)
         self.rows = self.alerts = 0
 
     def score(self, data: Any, **reading: Any) -> Iterator[pd.DataFrame]:
@@ -41,8 +49,7 @@ class _Scorer:
                 scored["score"] = probabilities.max(axis=1)
             if chunk.y is not None:
                 known = chunk.y >= 0
-                pairs = chunk.y[known].astype(np.intp) * len(self.classes) + predicted[known]
-                self.confusion.reshape(-1)[:] += np.bincount(pairs, minlength=self.confusion.size)
+                np.add.at(self.confusion, (chunk.y[known], predicted[known].astype(np.intp)), 1)
             self.rows += len(predicted)
             identifiers = chunk.identifiers.rename(
                 columns={name: f"input {name}" for name in scored}
@@ -51,11 +58,8 @@ class _Scorer:
 
     def facts(self) -> dict[str, Any]:
         labelled = int(self.confusion.sum())
-        test = (
-            from_confusion(self.confusion, has_benign=self.schema["has_benign"])
-            if labelled
-            else None
-        )
+        counts = self.confusion if self.confusion[-1].any() else self.confusion[:-1, :-1]
+        test = from_confusion(counts, has_benign=self.schema["has_benign"]) if labelled else None
         alerts = self.alerts if self.schema["has_benign"] else None
         return {"rows": self.rows, "alerts": alerts, "labelled_rows": labelled, "test": test}
 
@@ -75,7 +79,7 @@ def write_predictions(
     scorer, header = _Scorer(folder), None
     with contextlib.ExitStack() as stack:
         if isinstance(out, str | Path):
-            check_target(out, data)
+            check_target(out, [*as_list(data), scorer.path])
             out = stack.enter_context(open_target(out))
         for rows in scorer.score(data, **reading):
             first, header = header is None, rows.columns if header is None else header

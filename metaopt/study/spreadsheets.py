@@ -1,9 +1,12 @@
 """Keeps a spreadsheet from running a user's text as a formula."""
 
 import pandas as pd
+import pyarrow as pa
+
+from metaopt.data.numbers import matches
 
 # A spreadsheet runs a cell that starts like this, unless it is a plain number or a lone dash.
-_FORMULA = r"^\s*[=+\-@]"
+_FORMULA = r"^[\s\v\pZ]*[=+\-@]"
 _HARMLESS = r"^\s*(?:-+|[+-]?[\d.,]+(?:[eE][+-]?\d+)?)\s*$"
 
 
@@ -18,5 +21,7 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
 
 def _escaped(cells: pd.Series) -> pd.Series:
     text = cells.astype("str")
-    runs = text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)
+    # pandas would run these patterns in Python, a cell at a time.
+    runs = matches(pa.array(text), _FORMULA)
+    runs[runs] = ~matches(pa.array(text[runs]), _HARMLESS)
     return text.mask(runs, "'" + text) if runs.any() else text

@@ -6,7 +6,7 @@ from typing import Any
 
 from metaopt import core
 from metaopt.core import InputError, Problem, Result, Search
-from metaopt.core.search import check_limits
+from metaopt.core import check_limits
 from metaopt.study.plain import plain
 
 
@@ -37,7 +37,7 @@ def minimize(
     seed : int
         Fixes the result, whatever `jobs` is.
     jobs : int
-        Cores that score candidates; -1 for all.
+        Cores that score candidates; -1 for all, -2 for all but one.
     callback : callable, optional
         Gets the `Search` whenever candidates have been scored, and may `stop()` it.
     out : folder, optional

@@ -162,3 +162,19 @@ def test_the_threshold_lies_between_scores():
     scores, attack = np.r_[np.arange(1, 20) / 20, 1], np.arange(20) == 19
     assert threshold_for(scores, attack, 0.1) == pytest.approx(0.925)
     assert threshold_for(scores, attack, 0.05) == pytest.approx(0.975)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("lightgbm(n_estimators=5)", {}),
+        ("lightgbm(n_estimators=5, subsample=0.5)", {}),
+        ("lightgbm(n_estimators=5)", {"max_fpr": 0.1}),
+        ("forest(n_estimators=3)", {}),
+        ("linear", {}),
+    ],
+)
+def test_a_detector_knows_whether_its_seed_matters(name, settings, flows):
+    X, y = flows(overlap=1)
+    one, other = (Detector(name, seed=seed, **settings).fit(X, y) for seed in (1, 2))
+    assert one.depends_on_seed == (one.predict_proba(X) != other.predict_proba(X)).any()

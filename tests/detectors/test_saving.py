@@ -121,3 +121,13 @@ def test_a_damaged_file_says_so(damage, saved):
 def test_a_missing_file_says_so(tmp_path):
     with pytest.raises(InputError, match="no saved detector"):
         load_detector(tmp_path / "nothing")
+
+
+@pytest.mark.parametrize(("name", "warned"), [("tree", True), ("lightgbm", False)])
+def test_another_scikit_learn_matters_only_to_its_own_models(
+    name, warned, flows, tmp_path, monkeypatch, caplog
+):
+    save_detector(Detector(name).fit(*flows()), tmp_path / "detector")
+    monkeypatch.setattr("sklearn.base.__version__", "99.0")
+    load_detector(tmp_path / "detector")
+    assert ("its scores may differ" in caplog.text) == warned
