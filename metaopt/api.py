@@ -15,11 +15,11 @@ from metaopt.data.sources import as_list
 from metaopt.methods import DEFAULT_METHOD
 from metaopt.report.progress import ProgressDisplay
 from metaopt.study import planning
-from metaopt.study.case import load_data
 from metaopt.study.cases import load_cases
 from metaopt.study.config import StudyConfig, configure
 from metaopt.study.executors import Local
 from metaopt.study.exporting import check_target, write_reduced
+from metaopt.study.loading import load_data
 from metaopt.study.reading import open_study, read_store
 from metaopt.study.results import Study
 from metaopt.study.runner import Runner

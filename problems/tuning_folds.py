@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.threads import one_thread
-from metaopt.data.splitting import sample_rows
+from metaopt.data.sampling import sample_rows
 from metaopt.detectors.frontend import Frontend
 from metaopt.detectors.inputs import Inputs
 from metaopt.detectors.network import Network, torch_part

@@ -1,14 +1,13 @@
 """Methods that are a solver's search."""
 
-import hashlib
-import sys
+import copy
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from metaopt.core import Evaluation, InputError, Mask, Problem, Solver, Space, Workers
+from metaopt.core.solver_files import source_digest
 from metaopt.methods.base import Method, Outcome, Task, describe, outcome_of_search
 from metaopt.methods.final_pick import final_pick, finalists
 from metaopt.methods.sizing import rank_bits
@@ -27,10 +26,11 @@ class SolverSearch(Method):
         return self._search(task, task.problem)
 
     def identity(self) -> str:
-        return f"{self!r} {_source_digest(self.solver)}"
+        return f"{self!r} {source_digest(self.solver)}"
 
     def _search(self, task: Task, problem: Any) -> Outcome:
-        result = task.search(self.solver, problem)
+        # Runs side by side must not share what a solver keeps on itself.
+        result = task.search(copy.copy(self.solver), problem)
         if self.final_pick and hasattr(problem, "refolded") and len(result.ranked) > 1:
             picked = final_pick(problem, result, task.workers)
             outcome = outcome_of_search(problem, result, chosen=picked)
@@ -116,17 +116,3 @@ class Narrowed(Problem):
         wide = np.zeros((*masks.shape[:-1], self.whole.space.dim), dtype=bool)
         wide[..., self.bits] = masks
         return wide
-
-
-def _source_digest(solver: Solver) -> str:
-    """Changes when a user's solver file does. Replay checks the built-in ones."""
-    module = type(solver).__module__
-    file = (
-        None
-        if module.startswith("metaopt.")
-        else getattr(sys.modules.get(module), "__file__", None)
-    )
-    # A script holds more than its solver, such as the number of runs, which may change.
-    if module == "__main__" or not file or not Path(file).is_file():
-        return ""
-    return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:16]

@@ -131,7 +131,7 @@ class Arena:
         # Costs may be an array, which has no truth value.
         options = {k: v for k, v in options.items() if (v is not None if k == "costs" else v)}
         options |= self._scoring | split_rules(config, split, 3 if config.tune is None else 0.2)
-        X, y = split.train.X, split.train.y
+        X, y = split.train.X, split.train.labels
         if config.tune is None:
             return problems.FeatureSelection(X, y, **options)
         del options["model"]

@@ -18,31 +18,9 @@ from metaopt.study.config import DataConfig, Settings
 from metaopt.study.costs import read_costs
 from metaopt.study.entries import as_refit, build_method, method_specs, name_detectors
 from metaopt.study.leaking import leak_finding, prepared_whole
+from metaopt.study.loading import load_data
 from metaopt.study.paper import AS_PUBLISHED, SOUND
 from metaopt.study.plain import plain
-
-_READING = (
-    "label",
-    "benign",
-    "task",
-    "keep",
-    "drop",
-    "categorical",
-    "separator",
-    "decimal",
-    "encoding",
-)
-
-
-def load_data(config: DataConfig, **options: Any) -> tuple[Dataset, Dataset | None]:
-    """The data and its given test rows, if it has any."""
-    given = config.model_dump(include={*_READING}, exclude_defaults=True)
-    files = {key: getattr(config, key) for key in ("benign_data", "attack_data")}
-    options |= given | {key: value for key, value in files.items() if value}
-    data, test = datasets.load_pair(config.source, config.test, **options)
-    if config.sample:
-        data = datasets.sample(data, config.sample, config.seed)
-    return data, test
 
 
 class Case:
@@ -71,6 +49,8 @@ class Case:
         else:
             self.data, self.test = load_data(config)
             title = config.name or self.data.name
+            if config.max_fpr and not self.data.has_benign and len(self.data.classes) > 2:
+                raise InputError(f"{title} has no benign class for max_fpr. Name it, with benign.")
             own_split = self._leak or (config.protocol, config.split) != ("holdout", "stratified")
             if self.test is not None and own_split:
                 raise InputError(

@@ -3,8 +3,8 @@
 from typing import Any
 
 from metaopt.data.audit import audit
-from metaopt.study.case import load_data
 from metaopt.study.config import configure
+from metaopt.study.loading import load_data
 
 
 def inspect_data(source: Any, **settings: Any) -> dict[str, Any]:

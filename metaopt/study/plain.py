@@ -1,12 +1,14 @@
 """Settings as the store keeps them."""
 
-import hashlib
+import functools
 import inspect
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from metaopt.core import fingerprint
 
 
 def plain(value: Any) -> Any:
@@ -19,19 +21,11 @@ def plain(value: Any) -> Any:
         return [plain(each) for each in value]
     if isinstance(value, int | float | None):
         return value
-    if inspect.isfunction(value):
-        digest = hashlib.sha256(_body(value.__code__).encode()).hexdigest()
-        return f"{value.__name__} {digest[:8]}"
+    if inspect.isfunction(value) or isinstance(value, functools.partial):
+        return fingerprint(value)
     if hasattr(value, "get_params") and not isinstance(value, type):
         # An estimator's own text leaves out the middle when it is long.
         text = f"{type(value).__name__}({plain(value.get_params(deep=False))})"
     else:
         text = str(value) if isinstance(value, str | Path) else repr(value)
     return re.sub(r" at 0x\w+", "", text)
-
-
-def _body(part: Any) -> str:
-    """What a function computes, wherever in a file it stands."""
-    if inspect.iscode(part):
-        return repr((part.co_code, part.co_names, [_body(each) for each in part.co_consts]))
-    return repr(sorted(map(repr, part)) if isinstance(part, frozenset) else part)

@@ -69,6 +69,8 @@ def refit_and_test(
                 save_detector(model, save, train.schema())
             except InputError as error:
                 log.warning("The results are stored, but predict will have no detector. %s", error)
+        if not model.depends_on_seed:
+            break
     others = [{name: each[name] for name in METRICS} for each in refits[1:]]
     notes += refits[0]["notes"]
     return refits[0] | {"refits": others, "params": params, "notes": notes}

@@ -37,7 +37,7 @@ def test_select_then_predict_reproduces_the_test_figures(cli, table, tmp_path, n
     chosen = cli("select", "train.csv", "--test", "test.csv", *arguments).json
     assert {"a", "b"} <= set(chosen["features"]) < set(table) and chosen["evaluations"] <= 150
     assert chosen["test"].keys() & chosen["all_features"].keys() >= FIGURES
-    assert len(chosen["refits"]) == 2
+    assert chosen["refits"] == []  # the seed changes nothing in LightGBM
     small = pd.read_csv("small.csv")
     pd.testing.assert_frame_equal(small, table[:400][[*chosen["features"], "label"]])
 

@@ -119,3 +119,26 @@ methods.other = {method = "pearson(k=2)", model = "linear", size_weight = 0.5}
     capped, same, other = study.runs.iloc
     assert (capped["n_features"], capped["kind"]) == (1, "search")
     assert (other["features"], other["fitness"]) == (same["features"], same["fitness"])
+
+
+def test_runs_do_not_share_what_a_solver_keeps_on_itself(table):
+    class Counting(metaopt.Solver):
+        def search(self, run):
+            self.calls = getattr(self, "calls", 0) + 1
+            yield np.arange(run.space.dim)[None] < self.calls
+
+    solver = Counting()
+    runs = metaopt.compare(table, [solver], runs=3, budget=1, baselines=False).runs
+    assert runs["n_features"].nunique() == 1
+
+
+def test_a_false_alarm_rate_needs_a_benign_class():
+    rng = np.random.default_rng(0)
+    data = rng.random((90, 3)), np.repeat(["red", "green", "blue"], 30)
+    with pytest.raises(metaopt.InputError, match="no benign class"):
+        metaopt.select(data, task="attack", max_fpr=0.1)
+
+
+def test_a_detector_that_draws_is_refitted_with_other_seeds(table):
+    run = metaopt.select(table, "sd(k=4)", detector="extra-trees(n_estimators=3)").runs.iloc[0]
+    assert len({each["auc"] for each in [run, *run["refits"]]}) == 3
