@@ -168,6 +168,8 @@ def _show_choices(runs: pd.DataFrame, planted: dict[str, str], width: int) -> No
 
 
 def _short(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(each, bool) for each in value):
+        return "".join("01"[each] for each in value[:100]) + "…" * (len(value) > 100)
     if isinstance(value, list):
         return f"[{', '.join(map(_short, value[:12]))}{', …' * (len(value) > 12)}]"
     return f"{value:.4g}" if isinstance(value, float) else str(value)

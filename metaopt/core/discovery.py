@@ -1,7 +1,6 @@
 """Finds a solver by name, by `file.py:Class`, through an entry point, or in another library."""
 
 import functools
-import importlib.metadata
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,9 @@ from metaopt.core.solver_names import BRIDGES, SOLVERS
 @functools.cache
 def solver_registry() -> Registry:
     """The built-in solvers, and those of installed packages' `metaopt.solvers` entry points."""
-    entries = importlib.metadata.entry_points(group="metaopt.solvers")
+    from importlib.metadata import entry_points  # slow to import
+
+    entries = entry_points(group="metaopt.solvers")
     plugins = {entry.name.lower(): entry.value for entry in entries}
     return Registry("solver", {**SOLVERS.targets, **plugins, **SOLVERS.targets})
 

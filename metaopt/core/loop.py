@@ -1,6 +1,7 @@
 """Runs a search to its end against a problem."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -74,12 +75,22 @@ def minimize(
                 )
             if callback:
                 callback(search)
+    except KeyboardInterrupt as interrupt:
+        search.stop("interrupted")
+        if search.best_fitness < math.inf:
+            vars(interrupt)["result"] = search.result()
+            interrupt.add_note("The search so far is this error's `result`: sys.last_value.result")
+        raise
     finally:
         search.stop("interrupted")
         if workers is not jobs:
             workers.close()
     result = search.result()
+    _report_failures(search)
+    return result
+
+
+def _report_failures(search: Search) -> None:
     errors = (each.error for each in search.scored.values() if each.error)
     if error := next((each for each in errors if each != RULED_OUT), None):
         log.warning("Some candidates could not be scored, and count as the worst. One: %s", error)
-    return result

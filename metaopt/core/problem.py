@@ -127,7 +127,7 @@ class FunctionProblem(Problem):
             raise InputError(f"Give a function first and then a space, not {function!r}.")
         self.function = function
         self.space = as_space(space)
-        self.objectives = (objectives,) if isinstance(objectives, str) else tuple(objectives)
+        self.objectives = tuple(objectives)
         self.vectorized = vectorized
         self.processes = processes
         self.starts = starts

@@ -133,7 +133,8 @@ class Search:
         """End the search, keeping what is scored."""
         if not self.done:
             self.stopped_by = reason
-            self._steps.close()
+            with explained(self.name):
+                self._steps.close()
 
     def result(self) -> Result:
         """The best so far, and the trace."""

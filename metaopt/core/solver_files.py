@@ -55,7 +55,7 @@ def _load(path: Path) -> ModuleType:
 
 
 def _execute(name: str, file: Path, sources: dict[str, Path]) -> None:
-    if len(sources) > 1:
+    if len(sources) > 1:  # as Python does for a script
         sys.path.insert(0, str(file.parent))
     for stale in _beside & sources.keys():  # another folder's, or an earlier version
         sys.modules.pop(stale, None)
@@ -69,7 +69,7 @@ def _execute(name: str, file: Path, sources: dict[str, Path]) -> None:
         raise
     # A cluster's workers cannot import these by name, so their classes travel by value.
     for each in filter(None, map(sys.modules.get, [name, *sources])):
-        if getattr(each, "__file__", None) in map(str, sources.values()):
+        if getattr(each, "__file__", None) in [str(path) for path in sources.values()]:
             importlib.import_module("cloudpickle").register_pickle_by_value(each)
 
 

@@ -310,9 +310,10 @@ def _largest(point: np.ndarray, count: int) -> np.ndarray:
 
 def _check_range(low: Any, high: Any, step: Any) -> None:
     known = isinstance(low, Number) and isinstance(high, Number)
-    if not (known and 0 <= (width := float(high) - float(low)) < math.inf):
+    width = float(high) - float(low) if known else math.nan
+    if not 0 <= width < math.inf:
         raise InputError(f"The range {low!r} to {high!r} must ascend, and have a finite width.")
     if step is not None and not (isinstance(step, Number) and 0 < float(step) < math.inf):
         raise InputError(f"A step must be above 0, not {step!r}.")
-    if step is not None and width / step >= _MOST_LEVELS:
+    if step is not None and width / float(step) >= _MOST_LEVELS:
         raise InputError(f"The range {low} to {high} has over 2**52 steps. Use fewer, or a Real.")

@@ -14,6 +14,7 @@ class Local:
 
     def __init__(self, jobs: int | None) -> None:
         self.jobs = count_jobs(jobs)
+        self._asked_for = jobs is not None
         self._every_core = Workers(self.jobs)
 
     def enter(self, arena: Arena) -> None:
@@ -21,14 +22,14 @@ class Local:
 
     def lanes(self, arena: Arena, searches: int, runs: int) -> int:
         """Whole runs side by side where there are enough, since a search pauses between batches."""
-        if arena.problem.processes or 0 < searches < self.jobs:
+        if arena.problem.processes or not self._shares(arena) or 0 < searches < self.jobs:
             return 1
         return min(self.jobs, runs)
 
     def search(
         self, arena: Arena, method: Method, seed: int, journal: Journal, lanes: int, watch: Watch
     ) -> dict[str, Any]:
-        workers = self._every_core if lanes == 1 else Workers(1)
+        workers = self._every_core if lanes == 1 and self._shares(arena) else Workers(1)
         return arena.search(method, seed, journal, workers, watch)
 
     def test(
@@ -44,3 +45,7 @@ class Local:
 
     def close(self) -> None:
         self._every_core.close()
+
+    def _shares(self, arena: Arena) -> bool:
+        """A user's own function may not be safe in threads, so it gets them only on request."""
+        return self._asked_for or arena.split is not None or arena.problem.processes

@@ -77,7 +77,7 @@ def _trace(store: Store, key: RunKey, outcome: dict[str, Any]) -> dict[str, np.n
         outcome["curve_length"],
     )
     columns = zip(_JOURNAL.items(), zip(*rows, strict=True), strict=True)
-    trace = {name: np.array(values, kind) for (name, kind), values in columns}
+    trace: dict[str, Any] = {name: np.array(values, kind) for (name, kind), values in columns}
     step = np.unique(trace["iteration"], return_inverse=True)[1]
     return {
         **trace,

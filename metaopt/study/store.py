@@ -168,6 +168,8 @@ class Store:
         self.close()
 
     def _open(self, write: bool) -> None:
+        if self.path and self.path.parent.is_file():
+            raise StoreError(f"{self.path.parent} is a file. Give a folder.")
         if self.path and not write and not self.path.is_file():
             raise StoreError(f"{self.path.parent} holds no study: it has no {FILE_NAME}.")
         with self._guarded():
@@ -194,7 +196,8 @@ class Store:
                 "Upgrade metaopt."
             )
         if intact is False:
-            raise self._fail(f"it does not match {FILE_NAME}.checksum", _DAMAGED)
+            override = f"To read it as it is, delete {FILE_NAME}.checksum."
+            raise self._fail("it does not match its checksum", f"{_DAMAGED} {override}")
         if intact is None and self.query("PRAGMA integrity_check(1)") != [("ok",)]:
             raise self._fail("its pages do not fit together", _DAMAGED)
         if self.path and write:

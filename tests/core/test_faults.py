@@ -69,6 +69,21 @@ def test_a_wrong_setting_is_named(setting):
         metaopt.minimize(FunctionProblem(abs, UNIT), "ga", **setting)
 
 
+def test_ctrl_c_hands_over_the_search_so_far():
+    scored = []
+
+    def fitness(x):
+        if len(scored) > 40:
+            raise KeyboardInterrupt
+        scored.append(x)
+        return x
+
+    with pytest.raises(KeyboardInterrupt) as interrupt:
+        metaopt.minimize(FunctionProblem(fitness, UNIT), "random")
+    result = interrupt.value.result
+    assert result.stopped_by == "interrupted" and result.fitness <= min(scored[:30])
+
+
 def test_tell_takes_what_a_fitness_function_may_return():
     search = Search(UNIT, "random")
     for told in (0.5, [None], iter([np.float32(0.25)]), [Evaluation(-1.0, status="failed")]):

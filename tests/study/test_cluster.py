@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 
 import pandas as pd
@@ -30,13 +31,17 @@ def assert_same(one, other):
         pd.testing.assert_frame_equal(*tables)
 
 
-def test_a_cluster_gives_the_local_results_for_a_solver_file_too(client, table, tmp_path):
+def test_a_cluster_gives_the_local_results_for_a_solver_file_too(
+    client, table, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "beside_mine.py").write_text("def step(run): return run.sample(7)")
     (tmp_path / "mine.py").write_text("""
-import metaopt
+import metaopt, beside_mine
 class Mine(metaopt.Solver):
     def search(self, run):
         for _ in run.iterations():
-            yield run.sample(7)
+            yield beside_mine.step(run)
 """)
     settings = {"methods": ["ga", "sd", f"{tmp_path}/mine.py:Mine"], "runs": 2, "budget": 50}
     remote = metaopt.compare(table, scheduler=client.scheduler.address, **settings)

@@ -212,6 +212,22 @@ def test_a_function_whose_data_changed_is_refused_but_a_noisy_one_resumes(tmp_pa
         assert resume() == first
 
 
+def test_a_users_function_is_never_called_from_two_threads_unless_jobs_are_given(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    busy = threading.Lock()
+
+    def fitness(x):
+        assert busy.acquire(blocking=False)
+        threading.Event().wait(0.002)
+        busy.release()
+        return x
+
+    problem = metaopt.FunctionProblem(fitness, metaopt.Real(0, 1))
+    for jobs, statuses in [(None, {"complete"}), (2, {"complete", "failed"})]:
+        study = metaopt.compare(problem, ["random"], runs=1, budget=30, jobs=jobs)
+        assert set(study.traces["status"]) == statuses
+
+
 def test_solvers_with_different_costs_for_an_iteration_get_equal_evaluations():
     traces = metaopt.compare("sphere", ["ga", "spider-monkey"], runs=1, budget=250).traces
     ends = traces.groupby("method")[["evaluation", "iteration"]].max()
