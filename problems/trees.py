@@ -12,8 +12,8 @@ from metaopt.core import InputError, Workers
 from metaopt.data.repeats import row_hashes
 from metaopt.kernels import binning
 from metaopt.kernels.clustering import cluster
-from metaopt.kernels.lanes import LANES
 from metaopt.kernels.tree import Samples, Space, new_space, score_masks
+from metaopt.kernels.vectors import LANES
 from metaopt.problems.models import Fold, FoldModel
 
 # Up to this many training rows, comparing rows in pairs is quicker than histograms.

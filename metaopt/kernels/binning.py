@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.compiling import inlined, kernel
-from metaopt.kernels.lanes import LANES, WORD
+from metaopt.kernels.vectors import LANES
+from metaopt.kernels.words import WORD
 
 MOST_BINS = 256
 LOWEST_KEY, HIGHEST_KEY = -(2**31), 2**31 - 1

@@ -10,10 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.compiling import kernel, step
-from metaopt.kernels.vectors import (
-    Vector,
-    look_up,
-)
+from metaopt.kernels.vectors import Vector, look_up
 
 BLOCK = 32
 
@@ -79,5 +76,5 @@ def with_categories(
             score = score + table[c, blocks.codes[block, j, 0]]
         else:
             at = (block * blocks.codes.shape[1] + j) * BLOCK
-            score = score + look_up(table[c], blocks.codes, at, BLOCK)
+            score = score + look_up(table, (c, 0), blocks.codes, at, BLOCK)
     return score

@@ -8,7 +8,7 @@ import numpy as np
 
 from metaopt.kernels.binning import MOST_BINS, Table
 from metaopt.kernels.compiling import kernel
-from metaopt.kernels.lanes import WORD
+from metaopt.kernels.words import WORD
 
 _COLUMNS, _SAMPLE, _PROBES = 32, 8192, 32
 

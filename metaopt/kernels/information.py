@@ -1,10 +1,11 @@
 """Mutual information, in nats: by counting, by nearest neighbours, and across a threshold."""
 
 import numpy as np
-from numba import njit
+
+from metaopt.kernels.compiling import kernel
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def table_information(counts: np.ndarray) -> float:
     """The mutual information of a contingency table's rows and columns."""
     rows, columns = counts.sum(axis=1), counts.sum(axis=0)
@@ -17,7 +18,7 @@ def table_information(counts: np.ndarray) -> float:
     return max(nats / total, 0.0)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def discrete_information(a: np.ndarray, b: np.ndarray) -> float:
     """The mutual information of two columns of codes from 0."""
     counts = np.zeros((np.int64(a.max()) + 1, np.int64(b.max()) + 1), np.int64)
@@ -26,7 +27,7 @@ def discrete_information(a: np.ndarray, b: np.ndarray) -> float:
     return table_information(counts)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def information_with(codes: np.ndarray, column: int, wanted: np.ndarray) -> np.ndarray:
     """What one of `codes` (columns, rows) shares with each `wanted` one; 0 for the others."""
     nats = np.zeros(len(codes))
@@ -35,7 +36,7 @@ def information_with(codes: np.ndarray, column: int, wanted: np.ndarray) -> np.n
     return nats
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def count_nearer(members: np.ndarray, everyone: np.ndarray, k: int) -> np.ndarray:
     """For each member of a class, the values of any class nearer than its k-th neighbour in it.
 
@@ -59,14 +60,14 @@ def count_nearer(members: np.ndarray, everyone: np.ndarray, k: int) -> np.ndarra
     return counts
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def interval_thresholds(x: np.ndarray, points: int) -> np.ndarray:
     """Evenly spaced points across the 95% confidence interval of the mean of `x`."""
     half = 1.96 * x.std() / np.sqrt(len(x) - 1)  # the sample sd over the root of the count
     return x.mean() + half * np.linspace(-1.0, 1.0, points)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def best_interval_split(
     columns: np.ndarray, rows: np.ndarray, y: np.ndarray, points: int
 ) -> tuple[float, int, float]:

@@ -10,18 +10,11 @@ import numpy as np
 
 from metaopt.kernels.blocks import BLOCK, Blocks, chosen, with_categories
 from metaopt.kernels.compiling import kernel_using, step
-from metaopt.kernels.lanes import count_bits, lowest_bit
-from metaopt.kernels.vectors import (
-    at_most,
-    load,
-    minimum,
-    multiply_add,
-    repeat,
-    store,
-)
+from metaopt.kernels.vectors import as_bits, load, minimum, multiply_add, repeat, store
+from metaopt.kernels.words import count_bits, lowest_bit
 
 _ROUNDING = 2.0**-23
-_kernel = kernel_using("blocks.py", "lanes.py", "vectors.py")
+_kernel = kernel_using("blocks.py", "vectors.py", "words.py")
 
 
 class Bayes(NamedTuple):
@@ -108,7 +101,7 @@ def bayes_confusion(mask: np.ndarray, blocks: Blocks, model: Bayes, confusion: n
             least = minimum(cost, least)
         reach, once, twice = multiply_add(least, 1 + 4 * error, 4 * error), 0, 0
         for c in range(len(base)):
-            contenders[c] = at_most(load(costs, c * BLOCK, BLOCK), reach)
+            contenders[c] = as_bits(load(costs, c * BLOCK, BLOCK) <= reach)
             once, twice = once | contenders[c], twice | (once & contenders[c])
         rows, label = (1 << blocks.size[block]) - 1, blocks.label[block]
         unclear = rows & twice if error < 0.1 else rows

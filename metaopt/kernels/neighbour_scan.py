@@ -12,7 +12,7 @@ from metaopt.kernels.neighbour_votes import Ballot, Task, winner
 from metaopt.kernels.points import MISMATCH, ROUNDING
 from metaopt.kernels.vectors import (
     Vector,
-    at_most,
+    as_bits,
     broadcast,
     load,
     maximum,
@@ -95,7 +95,7 @@ def _scan(
         least = load(panel, 0, WIDTH)
         for i in range(1, _PANEL):
             least = minimum(least, load(panel, i * WIDTH, WIDTH))
-        if at_most(least, reach):
+        if as_bits(least <= reach):
             store(panel, _PANEL * WIDTH, least)
             starts[count] = start
             count += 1
@@ -112,10 +112,10 @@ def _within_reach(
     count = 0
     for i in range(len(starts)):
         panel = scores[i]
-        if at_most(load(panel, _PANEL * WIDTH, WIDTH), reach):
+        if as_bits(load(panel, _PANEL * WIDTH, WIDTH) <= reach):
             for j in range(min(_PANEL, len(hits) - starts[i])):
                 hits[count] = starts[i] + j
-                lanes[count] = at_most(load(panel, j * WIDTH, WIDTH), reach)
+                lanes[count] = as_bits(load(panel, j * WIDTH, WIDTH) <= reach)
                 count += lanes[count] != 0
     return count
 

@@ -24,12 +24,11 @@ from metaopt.kernels.boxes import (
     Tree,
 )
 from metaopt.kernels.compiling import kernel_using, step
-from metaopt.kernels.lanes import lowest_bit
 from metaopt.kernels.neighbour_votes import Ballot, Task, admit, winner
 from metaopt.kernels.points import MISMATCH, ROUNDING
 from metaopt.kernels.vectors import (
     Vector,
-    at_most,
+    as_bits,
     load,
     lowest,
     maximum,
@@ -37,8 +36,9 @@ from metaopt.kernels.vectors import (
     multiply_add,
     store,
 )
+from metaopt.kernels.words import lowest_bit
 
-_kernel = kernel_using("boxes.py", "lanes.py", "neighbour_votes.py", "points.py", "vectors.py")
+_kernel = kernel_using("boxes.py", "neighbour_votes.py", "points.py", "vectors.py", "words.py")
 _NOWHERE = np.float32(np.inf)
 _ANYWHERE = np.float32(3e38)
 # From `WIDTH - n` on, this starts the distances of n lanes at zero and the others at infinity.
@@ -108,7 +108,7 @@ def _to_boxes(tree: Tree, cell: int, query: _Query) -> Vector:
 def _take_nearest(distances: Vector) -> tuple[np.float32, int, Vector]:
     """The least distance, its lane, and the distances without it."""
     least = lowest(distances)
-    lane = lowest_bit(at_most(distances, least))
+    lane = lowest_bit(as_bits(distances <= least))
     return least, lane, distances + load(_STRUCK, WIDTH - lane, WIDTH)
 
 
@@ -133,13 +133,13 @@ def _few_rivals(
         height, opened = height - 1, opened + 1
         cell = stack[height]
         if cells[cell, CHILDREN]:
-            lanes = at_most(_to_boxes(tree, cell, query), bound)
+            lanes = as_bits(_to_boxes(tree, cell, query) <= bound)
             while lanes:
                 stack[height] = child = cells[cell, FIRST_CHILD] + lowest_bit(lanes)
                 height += cells[child, LABEL] != label
                 lanes &= lanes - 1
         else:
-            lanes = at_most(_to_points(tree, cell, query), bound)
+            lanes = as_bits(_to_points(tree, cell, query) <= bound)
             while lanes:
                 allowed -= tree.weights[cells[cell, START] + lowest_bit(lanes)]
                 lanes &= lanes - 1
@@ -166,12 +166,12 @@ def _shortlist(
             store(pending, depth * WIDTH, _to_boxes(tree, cell, query))
         else:
             left = _to_points(tree, cell, query)
-            while at_most(left, bound):
+            while as_bits(left <= bound):
                 distance, lane, left = _take_nearest(left)
                 found[count], distances[count] = tree.points[cells[cell, START] + lane], distance
                 admit(nearest, distances[count], tree.weights[cells[cell, START] + lane])
                 bound, count = _widened(nearest[-1], query), count + 1
-        while depth >= 0 and not at_most(load(pending, depth * WIDTH, WIDTH), bound):
+        while depth >= 0 and not as_bits(load(pending, depth * WIDTH, WIDTH) <= bound):
             depth -= 1
         cell, opened = -1, opened + 1
         if depth >= 0:

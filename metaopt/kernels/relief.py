@@ -5,13 +5,14 @@ codes, so min(|a - b|, 1) is the difference in both kinds of column.
 """
 
 import numpy as np
-from numba import njit
+
+from metaopt.kernels.compiling import kernel
 
 # The distances from this many targets to this many rows fit the first-level cache.
 TARGETS, ROWS = 16, 384
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def relief_weights(columns: np.ndarray, y: np.ndarray, targets: np.ndarray, k: int) -> np.ndarray:
     """Each column's mean difference to the targets' k nearest misses, less that to their hits."""
     sizes = np.bincount(y)
@@ -32,7 +33,7 @@ def relief_weights(columns: np.ndarray, y: np.ndarray, targets: np.ndarray, k: i
     return weights / len(targets)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _nearest_by_class(
     columns: np.ndarray, y: np.ndarray, targets: np.ndarray, n_classes: int, k: int
 ) -> np.ndarray:
@@ -57,7 +58,7 @@ def _nearest_by_class(
     return nearest
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _fill_distances(
     tile: np.ndarray, columns: np.ndarray, targets: np.ndarray, start: int, stop: int
 ) -> None:

@@ -10,19 +10,11 @@ import numpy as np
 
 from metaopt.kernels.blocks import BLOCK, Blocks, chosen, with_categories
 from metaopt.kernels.compiling import kernel_using
-from metaopt.kernels.lanes import count_bits
-from metaopt.kernels.vectors import (
-    as_float64,
-    at_most,
-    load,
-    maximum,
-    multiply_add,
-    repeat,
-    store,
-)
+from metaopt.kernels.vectors import as_bits, convert, load, maximum, multiply_add, repeat, store
+from metaopt.kernels.words import count_bits
 
 _STRIP = 16
-_kernel = kernel_using("blocks.py", "lanes.py", "vectors.py")
+_kernel = kernel_using("blocks.py", "vectors.py", "words.py")
 
 
 class Normal(NamedTuple):
@@ -112,13 +104,13 @@ def ridge_confusion(mask: np.ndarray, blocks: Blocks, model: Normal, confusion: 
     for block in range(len(blocks.label)):
         for i, j in enumerate(numeric):
             x = load(blocks.numbers, (block * blocks.numbers.shape[1] + j) * BLOCK, BLOCK)
-            store(centred, i * BLOCK, as_float64(x) - model.mean[j])
+            store(centred, i * BLOCK, convert(x, np.float64) - model.mean[j])
         best = repeat(np.float64(0), BLOCK)
         for c in range(1, len(bias)):
             score = with_categories(repeat(bias[c], BLOCK), blocks, block, nominal, table, c)
             for i in range(len(numeric)):
                 score = multiply_add(load(centred, i * BLOCK, BLOCK), weight[c, i], score)
-            behind[c], best = at_most(score, best), maximum(score, best)
+            behind[c], best = as_bits(score <= best), maximum(score, best)
         # A row's winner is the last class that took the lead in it.
         rows = (1 << blocks.size[block]) - 1
         for c in range(len(bias) - 1, -1, -1):

@@ -16,7 +16,6 @@ import numpy as np
 
 from metaopt.kernels.binning import Table
 from metaopt.kernels.compiling import entry, inlined, pasted
-from metaopt.kernels.lanes import WORD, bytes_below, bytes_equal, count_bits, lowest_bit
 from metaopt.kernels.tree_base import Growth, Node, census, credit, part_totals, vote
 from metaopt.kernels.tree_histograms import add_rows, fill_histogram, subtract
 from metaopt.kernels.tree_large import Large, best_split, large_space, threshold
@@ -29,6 +28,8 @@ from metaopt.kernels.tree_subtrees import (
     recall_or_begin,
     start_tree,
 )
+from metaopt.kernels.vectors import as_bits, load
+from metaopt.kernels.words import WORD, count_bits, lowest_bit
 
 
 class Samples(NamedTuple):
@@ -99,7 +100,7 @@ def new_space(table: Table, samples: Samples, small: int, memory: int) -> Space:
     )
 
 
-@entry("binning.py", "lanes.py", "tree_*.py")
+@entry("binning.py", "tree_*.py", "vectors.py", "words.py")
 def score_masks(
     table: Table,
     samples: Samples,
@@ -209,9 +210,9 @@ def _divide(
     stay_tested = move_tested = 0
     for i in range(levels.length[level]):
         word, rows = words[i], bits[i]
-        left = bytes_below(table.bins_by_column, (column, word * WORD), edge)
+        left = as_bits(load(table.bins_by_column, (column, word * WORD), WORD) < edge)
         if cuts_bin:
-            unsure = bytes_equal(table.bins_by_column, (column, word * WORD), edge) & rows
+            unsure = as_bits(load(table.bins_by_column, (column, word * WORD), WORD) == edge) & rows
             while unsure:
                 bit = lowest_bit(unsure)
                 left |= np.int64(table.keys[word * WORD + bit, column] <= key) << bit

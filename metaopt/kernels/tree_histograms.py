@@ -4,20 +4,10 @@ import numpy as np
 
 from metaopt.kernels.binning import Table
 from metaopt.kernels.compiling import inlined
-from metaopt.kernels.lanes import (
-    LANES,
-    WORD,
-    bytes_below,
-    bytes_equal,
-    count_bits,
-    load,
-    lowest_bit,
-    prefetch,
-    spread,
-    store,
-)
 from metaopt.kernels.tree_base import Growth, Node, census
 from metaopt.kernels.tree_memory import Memory, keep_histogram, recall_histogram
+from metaopt.kernels.vectors import LANES, as_bits, load, prefetch, repeat, store
+from metaopt.kernels.words import WORD, count_bits, lowest_bit
 
 # From this many rows on, a word is counted a column at a time.
 _CROWDED = 16
@@ -40,7 +30,7 @@ def fill_histogram(
         ):
             for c in tree.classes:
                 for at in range(0, bins, LANES):
-                    store(node.histogram, (feature, c, at), spread(np.int32(0)))
+                    store(node.histogram, (feature, c, at), repeat(np.int32(0)))
             missing[count] = feature
             count += 1
     if count:
@@ -91,9 +81,9 @@ def _light_rows(tree: Growth, start: int, rows: int) -> tuple[int, int, int]:
     """The rows that were drawn up to three times, and of those, at least twice and three times."""
     if not tree.repeats:
         return rows, 0, 0
-    light = rows & bytes_below(tree.weight, (start,), 4)
-    twice = light & ~bytes_below(tree.weight, (start,), 2)
-    return light, twice, light & ~bytes_below(tree.weight, (start,), 3)
+    light = rows & as_bits(load(tree.weight, (start,), WORD) < 4)
+    twice = light & ~as_bits(load(tree.weight, (start,), WORD) < 2)
+    return light, twice, light & ~as_bits(load(tree.weight, (start,), WORD) < 3)
 
 
 @inlined
@@ -102,7 +92,7 @@ def _add_word(
 ) -> None:
     """Neighbouring rows often share a bin, so all that share the first one's count at once."""
     common = bins[np.uint64(start + lowest_bit(rows))]
-    alike = bytes_equal(bins, (start,), common) & rows
+    alike = as_bits(load(bins, (start,), WORD) == common) & rows
     weight = count_bits(alike)
     rows ^= alike
     if twice:

@@ -12,24 +12,22 @@ import numpy as np
 
 from metaopt.kernels.binning import HIGHEST_KEY, LOWEST_KEY, Table, midway
 from metaopt.kernels.compiling import inlined
-from metaopt.kernels.lanes import (
-    LANES,
-    WORD,
-    bytes_equal,
-    convert,
-    first,
-    larger,
-    largest,
-    load,
-    lowest_bit,
-    running_sum,
-    spread,
-    store,
-    where,
-)
 from metaopt.kernels.tree_base import Growth, Node, census, gini_gain
 from metaopt.kernels.tree_memory import Memory, keep_bound, recall_bound
 from metaopt.kernels.tree_sorting import sort_entries
+from metaopt.kernels.vectors import (
+    LANES,
+    as_bits,
+    convert,
+    largest,
+    load,
+    maximum,
+    repeat,
+    running_sum,
+    store,
+    where,
+)
+from metaopt.kernels.words import WORD, lowest_bit
 
 # Ceilings are worked out in float32, and raised by more than its rounding can take away.
 _SLACK, _MARGIN = 2.0**-21, 1.0001
@@ -126,7 +124,7 @@ def _ceilings(table: Table, tree: Growth, node: Node, s: Large, feature: int) ->
     size, present, majority = census(tree, node.totals)
     column = tree.columns[feature]
     bins = table.bin_count[column]
-    upto = zero = spread(np.int32(0))
+    upto = zero = repeat(np.int32(0))
     for at in range(0, bins, LANES):
         rows = zero
         for c in tree.classes:
@@ -134,8 +132,8 @@ def _ceilings(table: Table, tree: Growth, node: Node, s: Large, feature: int) ->
         upto = running_sum(rows, upto)
         store(s.sizes, (0, at), rows)
         store(s.sizes, (1, at), upto)
-        store(s.ceiling, (feature, at), where(rows == 0, spread(np.float32(-np.inf)), 0))
-    top = spread(np.float32(-1))
+        store(s.ceiling, (feature, at), where(rows == 0, repeat(np.float32(-np.inf)), 0))
+    top = repeat(np.float32(-1))
     # The gain is a sum over the classes, and of two classes both terms are equal.
     scale = _MARGIN * (2 if present == 2 else 1)
     for c in tree.classes:
@@ -149,9 +147,9 @@ def _ceilings(table: Table, tree: Growth, node: Node, s: Large, feature: int) ->
             others, own = where(wide, load(s.sizes, (0, at)) - own, 0), where(wide, own, 0)
             all_first = _term(own_upto, upto - others, node.totals[c], size)
             all_last = _term(own_upto - own, upto - own, node.totals[c], size)
-            ceiling = load(s.ceiling, (feature, at)) + larger(all_first, all_last) * scale
+            ceiling = load(s.ceiling, (feature, at)) + maximum(all_first, all_last) * scale
             store(s.ceiling, (feature, at), ceiling)
-            top = larger(ceiling, top)
+            top = maximum(ceiling, top)
     return largest(top)
 
 
@@ -159,24 +157,24 @@ def _ceilings(table: Table, tree: Growth, node: Node, s: Large, feature: int) ->
 def _term(own: np.ndarray, left_size: np.ndarray, total: int, size: int) -> np.ndarray:
     """A ceiling on one class's term of `gini_gain`, in lanes; -inf where a side is empty."""
     left = convert(left_size, np.float32)
-    sides = left * convert(spread(np.int32(size)) - left_size, np.float32)
+    sides = left * convert(repeat(np.int32(size)) - left_size, np.float32)
     excess = convert(own, np.float32) * size - left * total
-    excess = larger(excess, excess * -1) + _SLACK * size * total
-    return where(sides == 0, spread(np.float32(-np.inf)), excess * excess / sides)
+    excess = maximum(excess, excess * -1) + _SLACK * size * total
+    return where(sides == 0, repeat(np.float32(-np.inf)), excess * excess / sides)
 
 
 @inlined
 def _take_top(s: Large, feature: int, bins: int) -> tuple[int, float]:
     """Strike out the bin with a feature's highest ceiling. Returns it, and the next highest."""
-    taken, top = -1, spread(np.float32(-1))
+    taken, top = -1, repeat(np.float32(-1))
     for at in range(0, bins, LANES):
         ceilings = load(s.ceiling, (feature, at))
-        lane = first(ceilings == s.top[feature])
+        lane = lowest_bit(as_bits(ceilings == s.top[feature]))
         if taken < 0 and lane < LANES:
             taken = at + lane
             s.ceiling[feature, taken] = -np.inf
             ceilings = load(s.ceiling, (feature, at))
-        top = larger(ceilings, top)
+        top = maximum(ceilings, top)
     return taken, largest(top)
 
 
@@ -228,7 +226,7 @@ def _open(table: Table, tree: Growth, node: Node, s: Large, column: int, at: int
     count = np.uint64(0)
     for i in range(len(node.words)):
         word = node.words[i]
-        rest = bytes_equal(table.bins_by_column, (column, word * WORD), at)
+        rest = as_bits(load(table.bins_by_column, (column, word * WORD), WORD) == at)
         rest &= node.bits[i] & tree.train[word]
         while rest:
             s.entries[count] = word * WORD + lowest_bit(rest)

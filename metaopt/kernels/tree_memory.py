@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.compiling import inlined
-from metaopt.kernels.lanes import LANES, load, store
 from metaopt.kernels.tree_base import Growth
+from metaopt.kernels.vectors import LANES, load, store
 
 _MIXER = -0x61C8864680B583EB  # 2**64 over the golden ratio
 _MOST_BOUNDS = 2**18  # for each tree; more would mostly miss the processor's cache

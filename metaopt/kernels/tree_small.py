@@ -13,22 +13,21 @@ import numpy as np
 
 from metaopt.kernels.binning import HIGHEST_KEY, LOWEST_KEY, Table, midway
 from metaopt.kernels.compiling import inlined
-from metaopt.kernels.lanes import (
+from metaopt.kernels.tree_base import Growth, Node, census, credit, part_totals, vote
+from metaopt.kernels.vectors import (
     LANES,
-    WORD,
+    as_bits,
     convert,
-    first,
-    larger,
     largest,
     load,
-    lowest_bit,
-    pick,
+    look_up,
+    maximum,
     prefetch,
-    spread,
+    repeat,
     store,
     where,
 )
-from metaopt.kernels.tree_base import Growth, Node, census, credit, part_totals, vote
+from metaopt.kernels.words import WORD, lowest_bit
 
 BELOW, NOT_ABOVE = 0, 1
 
@@ -141,7 +140,11 @@ def _gather(table: Table, tree: Growth, s: Small, node: Node, blocks: int) -> No
     for block in range(blocks):
         columns = s.columns[block * LANES :]
         for member in range(members):
-            store(s.keys, (block, member, 0), pick(table.keys, (s.members[0, member], 0), columns))
+            store(
+                s.keys,
+                (block, member, 0),
+                look_up(table.keys, (s.members[0, member], 0), columns, 0),
+            )
     for member in range(members):
         s.members[0, member] = member
 
@@ -193,7 +196,7 @@ def _count(
 
     Without weights, each row counts once.
     """
-    zero = spread(np.int32(0))
+    zero = repeat(np.int32(0))
     for block in range(len(keys)):
         for i in range(0, len(pivots), 2):
             p, q = pivots[i], pivots[min(i + 1, len(pivots) - 1)]
@@ -201,7 +204,7 @@ def _count(
             below_p = upto_p = below_q = upto_q = zero
             for j in range(len(rows)):
                 key = load(keys, (block, rows[j], 0))
-                w = spread(weight[rows[j]]) if len(weight) else spread(np.int32(1))
+                w = repeat(weight[rows[j]]) if len(weight) else repeat(np.int32(1))
                 below_p += where(key < at_p, w, zero)
                 upto_p += where(key <= at_p, w, zero)
                 below_q += where(key < at_q, w, zero)
@@ -231,7 +234,7 @@ def _best_feature(
             gains = _gains_of_many(tree, s.counts[block], pivots, totals, size, s.gains[block])
         gain = largest(gains)
         if gain > best:
-            best, feature = gain, block * LANES + first(gains == gain)
+            best, feature = gain, block * LANES + lowest_bit(as_bits(gains == gain))
     return best, feature
 
 
@@ -245,22 +248,22 @@ def _gains_of_many(
     gains: np.ndarray,
 ) -> Any:
     """Put `gini_gain` beside each pivot in `gains`. Returns each lane's highest."""
-    best = spread(-1.0)
+    best = repeat(-1.0)
     for i in range(len(pivots)):
         for side in range(2):
-            rows = spread(np.int32(0))
+            rows = repeat(np.int32(0))
             for c in tree.classes:
                 if totals[c]:
                     rows += load(counts, (pivots[i], c, side, 0))
-            left_size, squares = convert(rows, np.float64), spread(0.0)
+            left_size, squares = convert(rows, np.float64), repeat(0.0)
             for c in tree.classes:
                 if totals[c]:
                     left = convert(load(counts, (pivots[i], c, side, 0)), np.float64)
                     excess = left * size - left_size * totals[c]
                     squares += excess * excess
-            gain = squares / (left_size * (spread(float(size)) - left_size))
+            gain = squares / (left_size * (repeat(float(size)) - left_size))
             store(gains, (i, side, 0), gain)
-            best = larger(gain, best)
+            best = maximum(gain, best)
     return best
 
 
@@ -277,15 +280,15 @@ def _gains_of_two(
     a, b = 0, 1
     for c in tree.classes:
         a, b = (b, c) if totals[c] or len(tree.classes) == 2 else (a, b)
-    best, total_a, total_b = spread(-1.0), float(totals[a]), float(totals[b])
+    best, total_a, total_b = repeat(-1.0), float(totals[a]), float(totals[b])
     for i in range(len(pivots)):
         for side in range(2):
             left_a = convert(load(counts, (pivots[i], a, side, 0)), np.float64)
             left_b = convert(load(counts, (pivots[i], b, side, 0)), np.float64)
             excess, left_size = left_a * total_b - left_b * total_a, left_a + left_b
-            gain = excess * (excess + excess) / (left_size * (spread(float(size)) - left_size))
+            gain = excess * (excess + excess) / (left_size * (repeat(float(size)) - left_size))
             store(gains, (i, side, 0), gain)
-            best = larger(gain, best)
+            best = maximum(gain, best)
     return best
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from metaopt.kernels.compiling import inlined
-from metaopt.kernels.lanes import WORD
 from metaopt.kernels.tree_base import Growth
+from metaopt.kernels.words import WORD
 
 _WAYS = 16  # neighbouring entries among which a tag is looked for
 _MOST_ENTRIES = 2**16

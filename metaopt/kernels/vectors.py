@@ -1,9 +1,11 @@
-"""Floats side by side, as many as a kernel asks for, held in registers.
+"""Numbers side by side, as many as a kernel asks for, held in registers.
 
-A sum over many columns for a few dozen rows is several times faster with its running totals in
-registers than in an array, and needs more than one register to keep the processor busy. LLVM maps
-a vector to whatever the processor has. In arithmetic, a plain number stands for itself in every
-lane. Offsets count the elements of C-contiguous arrays, and are not checked.
+Numba vectorises only long, plain loops. These operations let a kernel say outright that some
+columns, bins or rows move together, and LLVM maps them to whatever the processor has. In
+arithmetic and comparisons, a plain number stands for itself in every lane.
+
+An index is a tuple, or else counts the elements of a C-contiguous array. It is not checked.
+A width is a constant, `LANES` by default.
 """
 
 import operator
@@ -13,16 +15,17 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+LANES = 8
 
-# An operation maps argument types to a signature and the code for it. Widths must be constants.
+# An operation maps argument types to a signature and the code for it.
 _operation = intrinsic(prefer_literal=True)
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class Vector(types.Type):
-    """The Numba type of `width` floats."""
+    """The Numba type of `width` values of `dtype`."""
 
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width
@@ -36,108 +39,97 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, kind, ir.VectorType(element, kind.width))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
-
-
-def _repeated(builder: Any, value: Any, width: int) -> Any:
-    blank = ir.Constant(ir.VectorType(value.type, width), None)
-    first = builder.insert_element(blank, value, _INT32(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INT32, width), None))
-
-
-def _lanewise(emit: Callable[..., Any], *kinds: Any, result: Any = None) -> Any:
-    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+@_operation
+def load(_: Any, array: Any, index: Any, width: Any = None) -> Any:
+    """`width` elements from `array[index]` on."""
+    kind = _vector(array.dtype, width)
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = [
-            value
-            if kind == vector
-            else _repeated(builder, context.cast(builder, value, kind, vector.dtype), vector.width)
-            for kind, value in zip(kinds, values, strict=True)
-        ]
-        return emit(builder, *operands)
+        start = _address(context, builder, signature.args, values)
+        return builder.load(
+            builder.bitcast(start, context.get_value_type(kind).as_pointer()), align=1
+        )
 
-    return (result or vector)(*kinds), code
-
-
-def _lesser(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
-
-
-def _greater(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    return kind(array, index, width or types.none), code
 
 
 @_operation
-def load(_: Any, array: Any, offset: Any, width: Any) -> Any:
-    """`width` elements from `offset` on."""
-    kind = Vector(array.dtype, width.literal_value)
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values[:2])
-        pointer = builder.bitcast(address, context.get_value_type(kind).as_pointer())
-        return builder.load(pointer, align=1)
-
-    return kind(array, types.intp, width), code
-
-
-@_operation
-def broadcast(_: Any, array: Any, offset: Any, width: Any) -> Any:
-    """The element at `offset` in `width` lanes."""
-    kind = Vector(array.dtype, width.literal_value)
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        element = builder.load(_address(context, builder, array, *values[:2]))
-        return _repeated(builder, element, kind.width)
-
-    return kind(array, types.intp, width), code
-
-
-@_operation
-def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """Write a vector from `offset` on."""
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The reverse of `load`."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2])
-        builder.store(values[2], builder.bitcast(address, values[2].type.as_pointer()), align=1)
+        start = _address(context, builder, signature.args, values)
+        builder.store(values[2], builder.bitcast(start, values[2].type.as_pointer()), align=1)
 
-    return types.void(array, types.intp, Vector(array.dtype, vector.width)), code
-
-
-@_operation
-def look_up(_: Any, table: Any, codes: Any, offset: Any, width: Any) -> Any:
-    """The entries of `table` at the `width` codes from `offset` on."""
-    kind = Vector(table.dtype, width.literal_value)
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = _address(context, builder, codes, *values[1:3])
-        vector = ir.Constant(context.get_value_type(kind), None)
-        for lane in map(_INT32, range(kind.width)):
-            place = builder.load(builder.gep(first, [lane]))
-            entry = builder.load(_address(context, builder, table, values[0], place))
-            vector = builder.insert_element(vector, entry, lane)
-        return vector
-
-    return kind(table, codes, types.intp, width), code
+    return types.void(array, index, Vector(array.dtype, vector.width)), code
 
 
 @_operation
-def repeat(_: Any, value: Any, width: Any) -> Any:
-    """One float in `width` lanes."""
-    kind = Vector(value, width.literal_value)
+def repeat(_: Any, value: Any, width: Any = None) -> Any:
+    """One number in `width` lanes."""
+    kind = _vector(value, width)
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _repeated(builder, values[0], kind.width)
 
-    return kind(value, width), code
+    return kind(value, width or types.none), code
 
 
 @_operation
-def as_float64(_: Any, vector: Any) -> Any:
-    """A vector of float32, widened."""
-    wide, result = ir.VectorType(ir.DoubleType(), vector.width), Vector(types.float64, vector.width)
-    return _lanewise(lambda builder, a: builder.fpext(a, wide), vector, result=result)
+def broadcast(_: Any, array: Any, index: Any, width: Any) -> Any:
+    """`array[index]` in `width` lanes."""
+    kind = _vector(array.dtype, width)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = builder.load(_address(context, builder, signature.args, values))
+        return _repeated(builder, element, kind.width)
+
+    return kind(array, index, width), code
+
+
+@_operation
+def look_up(_: Any, table: Any, row: Any, codes: Any, index: Any, width: Any = None) -> Any:
+    """The entries that lie `code` after `table[row]`, for `width` codes from `codes[index]` on."""
+    kind = _vector(table.dtype, width)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        entries = _address(context, builder, signature.args, values)
+        steps = _address(context, builder, signature.args[2:], values[2:])
+        vector = ir.Constant(context.get_value_type(kind), None)
+        for lane in map(_INT32, range(kind.width)):
+            step = builder.load(builder.gep(steps, [lane]))
+            place = builder.gep(entries, [context.cast(builder, step, codes.dtype, types.intp)])
+            vector = builder.insert_element(vector, builder.load(place), lane)
+        return vector
+
+    return kind(table, row, codes, index, width or types.none), code
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start bringing `array[index]` into the cache, without waiting for it."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = _address(context, builder, signature.args, values)
+        # For reading, into every level of the cache, as data.
+        arguments = [builder.bitcast(start, cgutils.voidptr_t), *map(_INT32, (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
+    return types.void(array, index), code
+
+
+@_operation
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """Integers as `np.float32` or `np.float64`, or float32 as float64."""
+    kind = Vector(dtype.instance_type, vector.width)
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        widen = builder.fpext if isinstance(vector.dtype, types.Float) else builder.sitofp
+        return widen(values[0], context.get_value_type(kind))
+
+    return kind(vector, dtype), code
 
 
 @_operation
@@ -156,55 +148,153 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @_operation
+def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
+    """Lanes of `yes` where the condition holds, and otherwise of `no`."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(*values[:2], _in_lanes(context, builder, values[2], no, yes))
+
+    return yes(condition, yes, no), code
+
+
+@_operation
 def minimum(_: Any, a: Any, b: Any) -> Any:
-    """The lesser in each lane."""
+    """The lesser float in each lane. A NaN in `a` is passed over."""
     return _lanewise(_lesser, a, b)
 
 
 @_operation
 def maximum(_: Any, a: Any, b: Any) -> Any:
-    """The greater in each lane."""
+    """The greater float in each lane. A NaN in `a` is passed over."""
     return _lanewise(_greater, a, b)
 
 
 @_operation
 def lowest(_: Any, vector: Any) -> Any:
-    """The least of the lanes, whose number must be a power of two."""
+    """The least of the floats, whose number must be a power of two."""
+    return _reduced(_lesser, vector)
 
-    def emit(builder: Any, least: Any) -> Any:
-        while half := least.type.count // 2:
-            kind = ir.VectorType(_INT32, half)
-            halves = [ir.Constant(kind, list(range(start, start + half))) for start in (0, half)]
-            least = _lesser(builder, *(builder.shuffle_vector(least, least, h) for h in halves))
-        return builder.extract_element(least, _INT32(0))
+
+@_operation
+def largest(_: Any, vector: Any) -> Any:
+    """The greatest of the floats, whose number must be a power of two."""
+    return _reduced(_greater, vector)
+
+
+@_operation
+def running_sum(_: Any, vector: Any, before: Any) -> Any:
+    """The cumulative sums of `LANES` integers, carrying on from the last lane of `before`."""
+
+    def emit(builder: Any, sums: Any, carried: Any) -> Any:
+        # Within each half first, since moves across the halves are slow. Lane 8 is zero.
+        for lanes in ([8, 0, 1, 2, 8, 4, 5, 6], [8, 8, 0, 1, 8, 8, 4, 5], [8, 8, 8, 8, 3, 3, 3, 3]):
+            sums = builder.add(sums, _shuffled(builder, sums, lanes))
+        return builder.add(sums, _shuffled(builder, carried, [LANES - 1] * LANES))
+
+    return _lanewise(emit, vector, before)
+
+
+@_operation
+def as_bits(_: Any, condition: Any) -> Any:
+    """An integer with bit i set if the condition holds in lane i."""
+
+    def emit(builder: Any, holds: Any) -> Any:
+        return builder.zext(builder.bitcast(holds, ir.IntType(condition.width)), _INT64)
+
+    return _lanewise(emit, condition, result=types.int64)
+
+
+def _define(symbol: Callable[..., Any], on_integers: str, on_floats: str) -> None:
+    compares = on_integers in ("<", "<=", "==")
+
+    @type_callable(symbol)
+    def typing(_: Any) -> Any:
+        def result(a: Any, b: Any) -> Any:
+            if not isinstance(a, Vector) or not (isinstance(b, types.Number) or b == a):
+                return None
+            return Vector(types.boolean, a.width) if compares else a
+
+        return result
+
+    @lower_builtin(symbol, Vector, Vector)
+    @lower_builtin(symbol, Vector, types.Number)
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, other = signature.args
+        operands = values[0], _in_lanes(context, builder, values[1], other, kind)
+        floats = isinstance(kind.dtype, types.Float)
+        if not compares:
+            return getattr(builder, on_floats if floats else on_integers)(*operands)
+        if floats:
+            return builder.fcmp_ordered(on_floats, *operands)
+        compare = builder.icmp_signed if kind.dtype.signed else builder.icmp_unsigned
+        return compare(on_integers, *operands)
+
+
+_define(operator.add, "add", "fadd")
+_define(operator.iadd, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
+_define(operator.truediv, "sdiv", "fdiv")
+_define(operator.lt, "<", "<")
+_define(operator.le, "<=", "<=")
+_define(operator.eq, "==", "==")
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any) -> Any:
+    """The pointer to an element, for arguments that begin with an array and an index."""
+    kind, index = kinds[:2]
+    array = context.make_array(kind)(context, builder, values[0])
+    if not isinstance(index, types.BaseTuple):
+        return builder.gep(array.data, [context.cast(builder, values[1], index, types.intp)])
+    parts = zip(cgutils.unpack_tuple(builder, values[1]), index, strict=True)
+    places = [context.cast(builder, part, each, types.intp) for part, each in parts]
+    return cgutils.get_item_pointer(context, builder, kind, array, places)
+
+
+def _vector(dtype: Any, width: Any) -> Vector:
+    return Vector(dtype, LANES if width is None else width.literal_value)
+
+
+def _lanewise(emit: Callable[..., Any], *kinds: Any, result: Any = None) -> Any:
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, kinds, strict=True)
+        return emit(builder, *(_in_lanes(context, builder, *pair, vector) for pair in pairs))
+
+    return (result or vector)(*kinds), code
+
+
+def _reduced(choose: Callable[..., Any], vector: Vector) -> Any:
+    def emit(builder: Any, left: Any) -> Any:
+        while half := left.type.count // 2:
+            halves = [_shuffled(builder, left, [*range(at, at + half)]) for at in (0, half)]
+            left = choose(builder, *halves)
+        return builder.extract_element(left, _INT32(0))
 
     return _lanewise(emit, vector, result=vector.dtype)
 
 
-@_operation
-def at_most(_: Any, a: Any, b: Any) -> Any:
-    """An integer with bit i set if `a <= b` in lane i."""
-
-    def emit(builder: Any, x: Any, y: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(x.type.count))
-        return builder.zext(bits, _INT64)
-
-    return _lanewise(emit, a, b, result=types.int64)
+def _in_lanes(context: Any, builder: Any, value: Any, kind: Any, wanted: Vector) -> Any:
+    if kind == wanted:
+        return value
+    return _repeated(builder, context.cast(builder, value, kind, wanted.dtype), wanted.width)
 
 
-def _define(symbol: Callable[..., Any], instruction: str) -> None:
-    @_operation
-    def operate(_: Any, a: Any, b: Any) -> Any:
-        return _lanewise(lambda builder, x, y: getattr(builder, instruction)(x, y), a, b)
-
-    def compiled(a: Any, b: Any) -> Any:
-        return operate(a, b)
-
-    @overload(symbol)
-    def on_vectors(a: Any, b: Any) -> Any:
-        return compiled if isinstance(a, Vector) else None
+def _repeated(builder: Any, value: Any, width: int) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, width), None)
+    return _shuffled(builder, builder.insert_element(blank, value, _INT32(0)), [0] * width)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+def _shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    """These lanes of a vector. Those past its end are zero."""
+    picks = ir.Constant(ir.VectorType(_INT32, len(lanes)), lanes)
+    return builder.shuffle_vector(vector, ir.Constant(vector.type, None), picks)
+
+
+def _lesser(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)

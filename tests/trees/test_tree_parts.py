@@ -4,10 +4,11 @@ import numba
 import numpy as np
 import pytest
 
-from metaopt.kernels import binning, compiling, lanes
+from metaopt.kernels import binning, compiling
 from metaopt.kernels.clustering import cluster
-from metaopt.kernels.lanes import bytes_below, convert, first, largest, load, running_sum, store
 from metaopt.kernels.tree_sorting import sort_entries
+from metaopt.kernels.vectors import as_bits, convert, largest, load, repeat, running_sum, store
+from metaopt.kernels.words import WORD, lowest_bit
 
 
 def filled_table(values, bins):
@@ -61,11 +62,15 @@ def test_entries_sort_by_key():
 def test_lanes_agree_with_numpy():
     @numba.njit
     def use(numbers, sums, octets):
-        total = running_sum(load(numbers, (0,)), lanes.spread(np.int32(0)))
+        total = running_sum(load(numbers, (0,)), repeat(np.int32(0)))
         store(sums, (0,), total)
         store(sums, (8,), running_sum(load(numbers, (8,)), total))
         floats = convert(load(numbers, (3,)), np.float64) / 2
-        return largest(floats), first(floats == largest(floats)), bytes_below(octets, (0,), 200)
+        return (
+            largest(floats),
+            lowest_bit(as_bits(floats == largest(floats))),
+            as_bits(load(octets, (0,), WORD) < 200),
+        )
 
     rng = np.random.default_rng(0)
     numbers, sums = rng.integers(-99, 99, 16, np.int32), np.empty(16, np.int32)
