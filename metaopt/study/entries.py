@@ -68,8 +68,8 @@ class Refit(Checked):
 
     detector: Any
     # These two change no figure, so they stay out of the text that a store compares.
-    after: Names = Field([], repr=False)
-    runs: Count | None = Field(None, repr=False)
+    after: Names = Field(default=[], repr=False)
+    runs: Count | None = Field(default=None, repr=False)
     rows: Count | None = None
     tune: str | None = None
     space: str | None = None
