@@ -55,8 +55,8 @@ def build(top):
     return sdist, wheels[0]
 
 
-def use(venv, work, **options):
-    """The demo, a study file, and a detector that is saved and loaded again."""
+def use(venv, work, paper="showdown", **options):
+    """The demo, a study file, a paper's study, and a detector that is saved and loaded again."""
 
     def metaopt(*arguments):
         print("  metaopt", *arguments, flush=True)
@@ -69,6 +69,8 @@ def use(venv, work, **options):
     metaopt("demo", "--runs", "2", "--budget", "90")
     runs = json.loads(metaopt("run", "study.toml", "--json"))["runs"]
     assert {"ga", "rank-fusion"} <= {run["method"] for run in runs}
+    runs += json.loads(metaopt("run", paper, "--size", "smoke", "--json"))["runs"]
+    assert [run for run in runs if run["status"] != "complete"] == []
     metaopt("select", "flows.csv", "--budget", "60", "--out", "chosen")
     assert json.loads(metaopt("predict", "chosen", "flows.csv", "--json"))["rows"] == 120
     assert all((work / name / "report.html").exists() for name in ("demo", "study", "chosen"))
@@ -90,6 +92,8 @@ def check(case, top, sdist, wheel):
     environment |= {"PYTHONUTF8": "0", "PYTHONPYCACHEPREFIX": str(top / "bytecode")}
     options = {"cwd": work, "env": environment}
     options |= {"stdin": subprocess.DEVNULL, "start_new_session": True}
+    if case == "lowest":
+        options["paper"] = "foica"  # it trains networks
     if case != "wheel":
         return use(venv, work, **options)
 
