@@ -1,5 +1,6 @@
 """Tuning by scikit-learn's successive halving over rows, as Mallampati and Hari (2023) do."""
 
+import math
 import warnings
 from typing import Any
 
@@ -18,20 +19,32 @@ CANDIDATES = 27
 FOLDS = 5
 
 
-def halving_search(problem: Tuning, seed: int = 0) -> tuple[dict[str, Any], int]:
-    """The best settings among 27 drawn from a problem's space, and the number of fits."""
-    search = halving_rounds(problem, seed)
+def halving_search(
+    problem: Tuning, seed: int = 0, budget: int | None = None
+) -> tuple[dict[str, Any], int]:
+    """The best settings among 27 drawn from a problem's space, and the number of fits.
+
+    Fewer are drawn where the candidates of all rounds together would exceed the `budget`.
+    """
+    affordable = (n for n in range(CANDIDATES, 0, -1) if not budget or _in_all_rounds(n) <= budget)
+    search = halving_rounds(problem, seed, next(affordable))
     return search.best_params_["params"], sum(search.n_candidates_) * FOLDS
 
 
-def halving_rounds(problem: Tuning, seed: int = 0) -> HalvingRandomSearchCV:
+def _in_all_rounds(candidates: int) -> int:
+    return sum(math.ceil(candidates / 3**i) for i in range(candidates) if 3**i <= candidates)
+
+
+def halving_rounds(
+    problem: Tuning, seed: int = 0, candidates: int = CANDIDATES
+) -> HalvingRandomSearchCV:
     """The finished search: each round keeps the best third by F1, and triples their rows."""
     if problem.with_features:
         raise InputError("The halving search tunes settings only. Leave out --with-features.")
     space = problem.space
     # Far more points than needed, so that a small grid still gives its 27 different candidates.
     points = space.snap(np.random.default_rng(seed).random((20 * CANDIDATES, space.dim)))
-    drawn = space.values(space.points(list(dict.fromkeys(space.keys(points)))[:CANDIDATES]))
+    drawn = space.values(space.points(list(dict.fromkeys(space.keys(points)))[:candidates]))
     average = "binary" if len(problem.classes) == 2 else "macro"
     search = HalvingRandomSearchCV(
         Detector(

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from metaopt.core import InputError, Problem, Result, Workers, check_limits, minimize
+from metaopt.core import InputError, Workers, check_limits
 from metaopt.data.frames import typed_frame
 from metaopt.methods import DEFAULT_METHOD, Method, Outcome, Task, make_method
 from metaopt.methods.extraction import Extraction
@@ -155,24 +155,9 @@ class FeatureSelector(SelectorMixin, BaseEstimator):
         self, method: Method, problem: FeatureSelection, budget: int | None, scoring: dict[str, Any]
     ) -> Outcome:
         with Workers(1 if self.n_jobs is None else self.n_jobs) as workers:
-
-            def search(solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
-                return minimize(
-                    other or problem,
-                    solver,
-                    budget=budget and max(budget - reserve, 1),
-                    iterations=self.iterations,
-                    timeout=self.timeout,
-                    seed=problem.seed,
-                    jobs=workers,
-                )
-
-            searcher: Any = search
-            return method.run(
-                Task(
-                    problem, searcher, problem.seed, budget, workers, problem.X, problem.y, scoring
-                )
-            )
+            limits = budget, self.iterations, self.timeout
+            task = Task(problem, problem.X, problem.y, problem.seed, workers, *limits, scoring)
+            return method.run(task)
 
     def _seed(self) -> int:
         if isinstance(self.random_state, Integral) and int(self.random_state) >= 0:

@@ -1,21 +1,17 @@
 """What a study compares: a method turns one task into one outcome."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from metaopt.core import Evaluation, Problem, Record, Result, Workers
+from metaopt.core import Evaluation, Journal, Problem, Record, Result, Search, Workers, minimize
 
-
-class Searcher(Protocol):
-    def __call__(self, solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
-        """Run a solver on the task's problem, or another, under the study's seed and limits.
-
-        `reserve` keeps that many evaluations of the budget back. A method searches once.
-        """
+Watch = Callable[[Problem, Search], None]
 
 
 @dataclass(frozen=True)
@@ -24,14 +20,35 @@ class Task:
 
     problem: Any
     """A `FeatureSelection` or a `Tuning`, or a problem with no data, where `X` is empty."""
-    search: Searcher
-    seed: int
-    budget: int | None
-    workers: Workers
     X: pd.DataFrame
     y: np.ndarray
+    seed: int
+    workers: Workers
+    budget: int | None
+    iterations: int | None = None
+    timeout: float | None = None
     options: dict[str, Any] = field(default_factory=dict)
     """The `model`, `metric`, `size_weight` and `seed` that build a problem on other columns."""
+    journal: Journal | None = None
+    watch: Watch | None = None
+
+    def search(self, solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
+        """Run a solver on the task's problem, or another, under the task's seed and limits.
+
+        `reserve` keeps that many evaluations of the budget back. A method searches once.
+        """
+        problem = other or self.problem
+        return minimize(
+            problem,
+            solver,
+            budget=self.budget and max(self.budget - reserve, 1),
+            iterations=self.iterations,
+            timeout=self.timeout,
+            seed=self.seed,
+            jobs=self.workers,
+            callback=self.watch and partial(self.watch, problem),
+            journal=self.journal,
+        )
 
 
 @dataclass

@@ -36,7 +36,7 @@ class Untuned(Method):
 class Halving(Method):
     """Successive halving over rows by F1, from 27 random settings. It tunes a detector.
 
-    It keeps its own schedule, whatever the budget. The fitness is the study's, of its winner.
+    A budget under 41 gives it fewer settings. The fitness is the study's, of its winner.
     """
 
     needs: ClassVar[str | None] = "tuning"
@@ -44,12 +44,13 @@ class Halving(Method):
     def run(self, task: Task) -> Outcome:
         from metaopt.problems.halving_search import FOLDS, halving_search
 
-        params, fits = halving_search(task.problem, task.seed)
+        budget = task.budget and max(task.budget - 1, 1)  # the last scores the winner
+        params, fits = halving_search(task.problem, task.seed, budget)
         evaluation = task.problem.assess([params], task.workers)[0]
         if evaluation.status == "failed":
             raise SearchFailed(f"The winner of the halving search failed: {evaluation.error}")
         tried = fits // FOLDS + 1
-        note = f"Halving keeps its own schedule, not the budget: {fits} fits, scored by F1."
+        note = f"Halving keeps its own schedule: {fits} fits, scored by F1."
         return outcome_of(
             task.problem, params, evaluation, evaluations=tried, distinct=tried, notes=[note]
         )

@@ -1,7 +1,6 @@
 """One split of one data set, on which methods search and detectors are tested."""
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -12,16 +11,14 @@ import numpy as np
 import pandas as pd
 
 import metaopt.problems as problems
-from metaopt.core import Journal, Problem, Result, Search, SolverError, Workers, minimize
+from metaopt.core import Journal, Problem, Search, SolverError, Workers
 from metaopt.data import Split
 from metaopt.methods import Method, Outcome, Task
-from metaopt.methods.base import outcome_of
+from metaopt.methods.base import Watch, outcome_of
 from metaopt.methods.searches import SolverSearch
 from metaopt.study.config import DataConfig
 from metaopt.study.entries import OnOwnProblem
 from metaopt.study.refitting import refit_and_test, split_rules
-
-Watch = Callable[[Problem, Search], None]
 
 
 class Arena:
@@ -46,7 +43,7 @@ class Arena:
         elif type(method) is SolverSearch:
             # A solver that is merely broken fails in its own runs, and costs the study no more.
             with contextlib.suppress(SolverError):
-                Search(self.problem, method.solver, **self._limits()).stop()
+                Search(self.problem, method.solver, **self._limits).stop()
 
     def search(
         self,
@@ -63,22 +60,19 @@ class Arena:
         problem = self.problem.fresh()
         earlier = journal.recorded()
         started = perf_counter() - (earlier[-1].seconds if earlier else 0)
-
-        def search(solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
-            searched = other or problem
-            return minimize(
-                searched,
-                solver,
-                **self._limits(reserve),
-                seed=seed,
-                jobs=workers,
-                callback=watch and (lambda running: watch(searched, running)),
-                journal=journal,
-            )
-
         train = self.split.train if self.split else None
         X, y = (pd.DataFrame(), np.empty(0)) if train is None else (train.X, train.y)
-        task = Task(problem, search, seed, self.config.budget, workers, X, y, self._scoring)
+        task = Task(
+            problem,
+            X,
+            y,
+            seed,
+            workers,
+            **self._limits,
+            options=self._scoring,
+            journal=journal,
+            watch=watch,
+        )
         outcome = method.run(task)
         outcome.notes += getattr(problem, "notes", ())
         return stored(outcome, perf_counter() - started)
@@ -103,10 +97,9 @@ class Arena:
         scores = {"fitness": ours.fitness, "inner_score": ours.inner_score}
         return outcome | scores | {"kind": "level", "notes": [*outcome["notes"], note]}
 
-    def _limits(self, reserve: int = 0) -> dict[str, Any]:
-        config = self.config
-        budget = config.budget and max(config.budget - reserve, 1)
-        return {"budget": budget, "iterations": config.iterations, "timeout": config.timeout}
+    @cached_property
+    def _limits(self) -> dict[str, Any]:
+        return {key: getattr(self.config, key) for key in ("budget", "iterations", "timeout")}
 
     @cached_property
     def _scoring(self) -> dict[str, Any]:

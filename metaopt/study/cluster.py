@@ -15,7 +15,8 @@ import cloudpickle
 
 from metaopt.core import InputError, Journal, Problem, Record, SearchFailed, Workers, import_extra
 from metaopt.methods import Method
-from metaopt.study.arena import Arena, Watch
+from metaopt.methods.base import Watch
+from metaopt.study.arena import Arena
 from metaopt.study.executors import Local
 from metaopt.study.store import StoreError
 

@@ -6,7 +6,8 @@ from typing import Any
 from metaopt.core import Journal, Workers
 from metaopt.core.workers import count_jobs
 from metaopt.methods import Method
-from metaopt.study.arena import Arena, Watch
+from metaopt.methods.base import Watch
+from metaopt.study.arena import Arena
 
 
 class Local:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from metaopt.core import Problem, Result, Workers, minimize
+from metaopt.core import Workers
 from metaopt.core.solver import TUNING_BUDGET, small_population
 from metaopt.data import Split
 from metaopt.methods import Outcome, Task, make_method
@@ -33,10 +33,6 @@ def tuned(
     )
     budget = refit.budget or TUNING_BUDGET
     method = make_method(refit.tune, population=refit.population or small_population(budget))
-
-    def search(solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
-        return minimize(other or problem, solver, budget=budget - reserve, seed=seed, jobs=1)
-
-    outcome = method.run(Task(problem, search, seed, budget, Workers(), X, y))
+    outcome = method.run(Task(problem, X, y, seed, Workers(), budget))
     outcome.notes = [*problem.notes, *outcome.notes]
     return outcome

@@ -23,11 +23,7 @@ def task_of(planted):
         X, y = planted()
         X = pd.DataFrame(X, columns=COLUMNS)
         problem = FeatureSelection(X, y, **options)
-
-        def search(solver, other=None, *, reserve=0):
-            return minimize(other or problem, solver, budget=budget - reserve, seed=seed)
-
-        return Task(problem, search, seed, budget, Workers(), X, y, {"seed": 0})
+        return Task(problem, X, y, seed, Workers(), budget, options={"seed": 0})
 
     return make
 
@@ -117,7 +113,7 @@ def test_foica_drops_on_a_tie():
     y = np.arange(60) % 2
     X = pd.DataFrame({"noise": np.random.default_rng(0).lognormal(0, 3, 60), "label": y})
     problem = FeatureSelection(X, y, size_weight=0, duplicates="keep", starts=[["noise", "label"]])
-    task = Task(problem, lambda solver: minimize(problem, solver), 0, None, Workers(), X, y)
+    task = Task(problem, X, y, 0, Workers(), None)
     assert make_method("foica").run(task).features == ["label"]
 
 

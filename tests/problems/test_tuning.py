@@ -221,3 +221,4 @@ def test_the_halving_search():
     assert halving_rounds(Tuning(X, y, "tree")).n_candidates_ == [27, 9, 3, 1]
     problem = Tuning(X, y, "tree", {"max_depth": Choice([1, 2, 9])})
     assert halving_search(problem) == ({"max_depth": 9}, (3 + 1) * 5)
+    assert halving_search(Tuning(X, y, "tree"), budget=8)[1] == (6 + 2) * 5

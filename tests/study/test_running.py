@@ -119,7 +119,7 @@ def test_honest_figures_on_nsl_kdd(real_data):
 
 
 def test_a_papers_fitness_and_the_halving_search_tune_in_a_study(table):
-    settings = {"tune": "svm", "fitness": "hhipso-svm", "runs": 1, "budget": 4, "jobs": 1}
+    settings = {"tune": "svm", "fitness": "hhipso-svm", "runs": 1, "budget": 5, "jobs": 1}
     space = {"C": metaopt.Choice([0.001, 1.0, 10.0])}
     runs = metaopt.compare(table, ["halving"], space=space, **settings).runs.set_index("method")
     train = holdout(metaopt.load(table), seed=0).train
