@@ -1,5 +1,6 @@
 """Renaming and merging categories without a pass over their text, row by row."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from itertools import compress
 
@@ -21,18 +22,24 @@ def named(codes: np.ndarray, names: Sequence[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(merged.take(codes), kept, validate=False)
 
 
+def plain(name: str) -> str:
+    """What `TCP`, `tcp.` and `tcp` in full-width letters have in common."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return name[:-1] if name.endswith(".") and name[:-1].isalpha() else name
+
+
 def merge_case(
     values: pd.Categorical, mergeable: Callable[[str], bool]
 ) -> tuple[pd.Categorical, int]:
-    """Categories that differ only in case under their commonest spelling, and the rows changed."""
+    """Categories of one `plain` form under their commonest spelling, and the rows changed."""
     spellings = list(values.categories)
-    if len({name.casefold() for name in spellings}) == len(spellings):
+    if len(set(map(plain, spellings))) == len(spellings):
         return values, 0
     counts = np.bincount(values.codes[values.codes >= 0], minlength=len(spellings))
     commonest: dict[str, str] = {}
     for name in filter(mergeable, values.categories[np.argsort(-counts, kind="stable")]):
-        commonest.setdefault(name.casefold(), name)
-    names = [commonest[name.casefold()] if mergeable(name) else name for name in spellings]
+        commonest.setdefault(plain(name), name)
+    names = [commonest[plain(name)] if mergeable(name) else name for name in spellings]
     return named(values.codes, names), int(counts[np.not_equal(names, spellings)].sum())
 
 

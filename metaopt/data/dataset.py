@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from metaopt.data.frames import column_values
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
@@ -93,12 +95,12 @@ class Dataset:
     def fingerprint(self) -> str:
         """A SHA-256 of the features and labels, whatever file or dtype they came in."""
         digest = hashlib.sha256(json.dumps([list(self.X.columns), self.classes]).encode())
-        for _, column in self.X.items():
-            if isinstance(column.dtype, pd.CategoricalDtype):
+        for column in column_values(self.X):
+            if isinstance(column, pd.Series):
                 digest.update(pd.util.hash_pandas_object(column, index=False).to_numpy().tobytes())
             else:
                 # NaN and zero each have more than one bit pattern.
-                values = column.to_numpy(np.float64)
+                values = np.asarray(column, np.float64)
                 digest.update(np.where(np.isnan(values), np.nan, values + 0.0).tobytes())
         digest.update(np.asarray(self.y, np.int64).tobytes())
         return digest.hexdigest()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from metaopt.core.errors import InputError
 from metaopt.data.assembly import finish
-from metaopt.data.categories import is_cased, named
+from metaopt.data.categories import is_cased, named, plain
 from metaopt.data.classing import classify, labelled_rows
 from metaopt.data.dataset import Dataset
 from metaopt.data.known import KNOWN, UNKNOWN, Description
@@ -68,8 +68,8 @@ class Pattern:
 
     def _in_training_case(self, table: Table, name: str, values: pd.Categorical) -> pd.Categorical:
         """`TCP` becomes the training data's `tcp`, unless case tells its categories apart."""
-        trained = {each.casefold(): each for each in self.categories[name]}
-        spelled = [trained.get(each.casefold(), each) for each in values.categories]
+        trained = {plain(each): each for each in self.categories[name]}
+        spelled = [trained.get(plain(each), each) for each in values.categories]
         cased = len(trained) < len(self.categories[name]) or is_cased(name)
         if cased or spelled == list(values.categories):
             return values

@@ -92,11 +92,15 @@ def is_categorical(frame: pd.DataFrame) -> np.ndarray:
 
 
 def column_values(frame: pd.DataFrame) -> list[Values]:
-    """Every column, uncopied. An array is many times quicker to index than a Series."""
-    return [
-        column if isinstance(column.dtype, pd.CategoricalDtype) else column.to_numpy()
-        for _, column in frame.items()
-    ]
+    """Every column. An array is many times quicker to index than a Series."""
+    found: dict[int, Values] = {}
+    # Blocks spare a Series for each column, but may be copies.
+    for positions, block in number_blocks(frame) if frame.size <= 8 * BLOCK_CELLS else ():
+        found.update(zip(positions.tolist(), block, strict=True))
+    for position in set(range(frame.shape[1])) - found.keys():
+        column = frame.iloc[:, position]
+        found[position] = column if column.dtype == "category" else column.to_numpy()
+    return [found[position] for position in range(frame.shape[1])]
 
 
 def number_blocks(

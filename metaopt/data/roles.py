@@ -105,11 +105,11 @@ def _number_role(column: Column, sources: int) -> str | None:
         return "source port"
     values, timely = column.floats(), not _TIME_WORDS.isdisjoint(parts)
     measured = is_measurement(column.name) and parts[-1] != "id"
-    if _is_clock(values, timely, measured):
-        return TIMESTAMP
     # Some releases of CICFlowMeter count a flow's first idle period from 1970.
     if "idle" in parts and ((values > _LONGEST_IDLE) & (values < np.inf)).any():
         return "holds Unix times in place of durations"
+    if _is_clock(values, timely, measured):
+        return TIMESTAMP
     if measured:
         return None
     head = values[:256][np.isfinite(values[:256])]

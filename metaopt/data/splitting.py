@@ -13,27 +13,13 @@ from metaopt.data.folding import (
     Fold,
     checked_count,
     checked_share,
-    folds,
     partition,
     require_classes,
     require_usable,
-    resolve_folds,
     without_seen,
 )
 from metaopt.data.repeats import Repeats, count_of, seen_in
-from metaopt.data.sampling import sample, sample_rows
 from metaopt.data.sides import codes_of, strata_of
-
-__all__ = [
-    "Split",
-    "folds",
-    "given",
-    "holdout",
-    "outer_folds",
-    "resolve_folds",
-    "sample",
-    "sample_rows",
-]
 
 
 @dataclass(frozen=True, eq=False)

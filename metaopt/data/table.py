@@ -113,7 +113,7 @@ class Table:
             self._count("Missing cells", name, values.codes < 0)
             if not is_cased(name):
                 values, changed = merge_case(values, is_word)
-                self.reading.notes[f"Cells of {name!r} in another letter case, merged"] += changed
+                self.reading.notes[f"Cells of {name!r} in another spelling, merged"] += changed
             return values
         if not -LARGEST <= values.min() <= values.max() <= LARGEST:
             self._count("Missing cells", name, np.isnan(values))

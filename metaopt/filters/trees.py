@@ -118,7 +118,7 @@ class HpTTTree(Filter):
     """HpTT-DT: ranks by the gains of an entropy tree that splits near each column's mean.
 
     A node tries `thresholds` points across the 95% confidence interval of the mean. A column
-    that the tree never uses is never selected.
+    that the tree never uses is never selected, unless it uses none.
     """
 
     depth: int = 8

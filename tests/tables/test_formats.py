@@ -96,6 +96,7 @@ SPELLINGS = {
     "json lines": lambda f: f.to_json(orient="records", lines=True),
     "json lines with a comment": lambda f: "// x\n" + f.to_json(orient="records", lines=True),
     "category case": lambda f: csv(f).replace("tcp", "TCP", 2),
+    "category spelling": lambda f: csv(f).replace("udp", "udp.", 1).replace("tcp", "ｔｃｐ", 1),
     "json": lambda f: f.to_json(orient="records", indent=1),
     "arff": lambda f: ARFF + csv(f, header=False),
     "xlsx": workbook,
