@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core.threads import one_thread
+from metaopt.data.cells import tolerating_overflow
 from metaopt.data.sampling import sample_rows
 from metaopt.detectors.frontend import Frontend
 from metaopt.detectors.inputs import Inputs
@@ -110,7 +111,7 @@ class TuningFold:
     def fit(self, model: Any) -> Trial:
         """Fit a classifier in one go."""
         present, codes = np.unique(self.y, return_inverse=True)
-        with one_thread():
+        with one_thread(), tolerating_overflow():
             # Copies, since the user's estimator may work in place.
             predicted = model.fit(self.X.copy(), codes).predict(self.X_valid.copy())
         confusion = self._confusion(present[np.ravel(predicted).astype(np.intp)])

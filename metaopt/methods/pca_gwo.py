@@ -58,7 +58,8 @@ class PcaGwo(Method):
         kept = np.flatnonzero(result.best).tolist()
         outcome = outcome_of_search(components, result)
         outcome.features, outcome.components = list(X.columns), len(kept)
-        outcome.extractor = f"pca(k={pca.k}, keep={kept}, random_state={task.seed})"
+        # A count, not a share of the variance: a fit on fewer rows must have these positions too.
+        outcome.extractor = f"pca(k={pca.n_components_}, keep={kept}, random_state={task.seed})"
         outcome.notes += pca.notes_
         return outcome
 

@@ -127,3 +127,6 @@ def test_pca_gwo_gives_a_subset_of_the_principal_components(task_of):
     assert all(any(np.allclose(one, other) for other in every.T) for one in chosen.T)
     rescored = FeatureSelection(chosen, task.y, cv=task.problem.folds)
     assert rescored.score(np.ones(outcome.components, bool)) == pytest.approx(outcome.inner_score)
+    # Rows on which one component explains nearly all still give the chosen ones.
+    alike = X + 100 * np.arange(len(X))[:, None]
+    assert EXTRACTORS.create(outcome.extractor).fit_transform(alike).shape == chosen.shape
