@@ -31,7 +31,7 @@ PEERS = [
     "optuna:tpe",
 ]
 ABLATIONS = [
-    "auto(screened=0)",
+    "auto(surrogate=off)",
     "auto(guidance=rankings)",
     "auto(guidance=hints)",
     "auto(guidance=off)",

@@ -1,74 +1,98 @@
-"""The default solver: an informed start, then a local search that a surrogate screens."""
+"""The default solver: an informed start, then moves from good points that a model screens."""
 
-from collections.abc import Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from metaopt.core import Run, Steps
+from metaopt.core import Mask, Run, Steps
 from metaopt.core.threads import one_thread
 from metaopt.solvers.auto_archive import Archive
+from metaopt.solvers.auto_masks import MaskMoves
 from metaopt.solvers.auto_moves import Moves
-from metaopt.solvers.auto_surrogate import screen
-from metaopt.solvers.settings import Chance, CheckedSolver, Population
+from metaopt.solvers.auto_surrogate import by_confidence_bound, by_linear_model
+from metaopt.solvers.settings import Chance, CheckedSolver, Population, Weight
 
 _PROPOSALS = 100
+_CLIMBING = 30  # evaluations without a gain, after which masks are no longer screened
 # Batches start small, where each answer matters most, and grow to spread their cost.
 _FIRST_BATCH, _LAST_BATCH, _GROWTH = 4, 16, 75
 
 
 @dataclass(frozen=True)
 class Auto(CheckedSolver):
-    """The default: starts from ranked prefixes, then screens small moves with a surrogate.
+    """The default: starts from ranked prefixes, then breeds from good masks that differ.
 
     Parameters
     ----------
     population : int
         The candidates in an iteration, and the most random points to start from.
-    screened : float
-        The share of each batch of masks that the surrogate picks. The rest is drawn blind.
+    crossover : float
+        The share of proposed masks that cross two parents. The others change one.
+    gap : float
+        The bits in which parents differ at first, as a share of the best mask's size.
+    surrogate : {"on", "off"}
+        Whether a model of the fitness chooses among the proposals.
     guidance : {"all", "rankings", "hints", "off"}
-        Whether to use the problem's filter rankings, and what it learnt about scored points.
+        Whether to use the problem's filter rankings, and what it learnt by scoring all features.
     """
 
     population: Population = 30
-    screened: Chance = 0.5
+    crossover: Chance = 0.4
+    gap: Weight = 0.6
+    surrogate: Literal["on", "off"] = "on"
     guidance: Literal["all", "rankings", "hints", "off"] = "all"
 
     def search(self, run: Run) -> Steps:
-        archive = Archive(run, use_hints=self.guidance in ("all", "hints"))
-        moves = yield from self._open(run, archive)
+        orders = run.rankings() if self.guidance in ("all", "rankings") else []
+        if run.space.mask:
+            return self._on_masks(Archive(run), run.space.mask, orders)
+        return self._on_settings(Archive(run), Moves(run, orders))
+
+    def _on_masks(self, archive: Archive, mask: Mask, orders: list[np.ndarray]) -> Steps:
+        run, everything = archive.run, np.ones((1, mask.size))
+        yield from archive.score(np.vstack([run.starts, everything]))
+        gains = run.hints(everything)[0]
+        if self.guidance in ("all", "hints") and (used := np.count_nonzero(gains > 0)):
+            orders = [np.argsort(-gains, kind="stable")[:used], *orders]
+        moves = MaskMoves(run, mask, orders)
+        yield from archive.score(moves.prefixes())
+        yield from archive.score(moves.scattered(int(archive.x[0].sum()), self._share(run, 12)))
+
+        def choose(size: int) -> np.ndarray:
+            children = archive.unseen(moves.children(archive, 6 * size, self.crossover, self.gap))
+            # Choosing harder, or on a plateau, would keep the search in the basin that it knows.
+            if self.surrogate == "on" and archive.stalled < _CLIMBING:
+                return by_linear_model(archive, children[: 2 * size])
+            return children
+
+        yield from self._iterate(archive, choose)
+
+    def _on_settings(self, archive: Archive, moves: Moves) -> Steps:
+        yield from archive.score(moves.spread(self._share(archive.run, 6)))
+
+        def choose(size: int) -> np.ndarray:
+            proposals = archive.unseen(moves.propose(archive, _PROPOSALS))
+            if self.surrogate == "on":
+                return by_confidence_bound(archive, proposals, size)
+            return proposals
+
+        yield from self._iterate(archive, choose)
+
+    def _share(self, run: Run, parts: int) -> int:
+        """A population, or less where that would take more than a part of the budget."""
+        return min(self.population, max(run.budget // parts, 2)) if run.budget else self.population
+
+    def _iterate(self, archive: Archive, choose: Callable[[int], np.ndarray]) -> Steps:
+        run = archive.run
         for _ in run.iterations():
             left = self.population
             while left:
-                size = int(np.clip(run.evaluations // _GROWTH, _FIRST_BATCH, _LAST_BATCH))
-                yield from archive.score(self._batch(run, archive, moves, min(size, left)))
-                left -= min(size, left)
-
-    def _open(self, run: Run, archive: Archive) -> Generator[np.ndarray, np.ndarray, Moves]:
-        """Score the first points, which tell the moves what each feature is worth."""
-        orders = run.rankings() if self.guidance in ("all", "rankings") else []
-        if run.space.mask is None:
-            moves = Moves(run, orders)
-            count = min(self.population, max((run.budget or 10**6) // 6, 2))
-            yield from archive.score(moves.spread(run.sample(count), len(run.starts)))
-            return moves
-        yield from archive.score(np.vstack([run.starts, np.ones(run.space.dim)]))
-        gains = archive.hints[archive.x.sum(axis=1).argmax()]
-        if (gains > 0).any():
-            orders = [*orders, np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]]
-        moves = Moves(run, orders)
-        yield from archive.score(moves.prefixes())
-        return moves
-
-    def _batch(self, run: Run, archive: Archive, moves: Moves, size: int) -> np.ndarray:
-        proposals = archive.unseen(moves.propose(archive, _PROPOSALS))
-        if len(proposals) < size:  # the neighbourhood is used up
-            far = archive.unseen(np.vstack([proposals, moves.leap(archive, _PROPOSALS)]))
-            return far[:size] if len(far) else run.rng.random((size, run.space.dim))
-        # Blind draws guard against a rugged fitness, which is what a tree makes of masks.
-        blind = size - round(size * self.screened) if run.space.mask else 0
-        with one_thread():
-            picked = screen(archive, proposals[blind:], moves.weights(archive), size - blind)
-        return np.vstack([proposals[:blind], picked])
+                size = min(max(run.evaluations // _GROWTH, _FIRST_BATCH), _LAST_BATCH, left)
+                with one_thread():
+                    batch = choose(size)
+                if len(batch) < size:  # the neighbourhood is used up
+                    batch = archive.unseen(np.vstack([batch, archive.leaps(_PROPOSALS)]))
+                yield from archive.score(batch[:size] if len(batch) else archive.leaps(size))
+                left -= size

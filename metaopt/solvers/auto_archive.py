@@ -4,32 +4,34 @@ import numpy as np
 
 from metaopt.core import Run, Steps
 
-_BEST, _NEAR = 60, 120
+_BEST, _NEAR = 200, 120
 
 
 class Archive:
-    """Snapped points `x`, best first, with their `fitness` and `hints` (NaN where none)."""
+    """Snapped points `x`, best first, with their `fitness`."""
 
-    def __init__(self, run: Run, use_hints: bool) -> None:
-        self.run, self._use_hints = run, use_hints
-        self.x = self.hints = np.empty((0, run.space.dim), np.float32 if run.space.mask else float)
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.x = np.empty((0, run.space.dim), np.float32 if run.space.mask else float)
         self.fitness = np.empty(0)
+        self.near = np.empty(0, int)
+        """The rows nearest to the best point."""
+        self.stalled = 0
+        """The evaluations since the batch that improved on the best."""
 
     def score(self, points: np.ndarray) -> Steps:
         """Yield the points that are new, and take them in."""
         fresh = self.unseen(points)
         x = fresh if len(fresh) else self.run.space.snap(points)
-        fitness = yield x
-        hints = self.run.hints(x) if self._use_hints else np.full(x.shape, np.nan)
         # Newcomers win ties, so that the search can cross plateaus.
-        fitness = np.concatenate([fitness, self.fitness])
-        x = np.vstack([x, self.x], dtype=self.x.dtype)
+        fitness = np.concatenate([(yield x), self.fitness])
+        improved = not len(self.fitness) or fitness.min() < self.fitness[0]
+        self.stalled = 0 if improved else self.stalled + len(x)
         order = np.argsort(fitness, kind="stable")
-        kept = np.arange(len(x)) < _BEST
-        kept[_nearest(x[order])] = True
-        rows = order[kept]
-        self.x, self.fitness = x[rows], fitness[rows]
-        self.hints = np.vstack([hints, self.hints], dtype=np.float32)[rows]
+        x = np.vstack([x, self.x], dtype=self.x.dtype)[order]
+        near = np.argsort(np.abs(x - x[0]).sum(axis=1), kind="stable")[:_NEAR]
+        kept = np.union1d(np.arange(min(len(x), _BEST)), near)
+        self.x, self.fitness, self.near = x[kept], fitness[order[kept]], np.searchsorted(kept, near)
 
     def unseen(self, points: np.ndarray) -> np.ndarray:
         """The points, snapped and in order, without repeats of each other or of the past."""
@@ -37,10 +39,8 @@ class Archive:
         rows = {key: row for row, key in enumerate(self.run.space.keys(snapped))}
         return snapped[[row for key, row in rows.items() if key not in self.run.scored]]
 
-    def near(self) -> np.ndarray:
-        """The rows nearest to the best point."""
-        return _nearest(self.x)
-
-
-def _nearest(x: np.ndarray) -> np.ndarray:
-    return np.argsort(np.abs(x - x[0]).sum(axis=1), kind="stable")[:_NEAR]
+    def leaps(self, count: int) -> np.ndarray:
+        """Points ever further from the best, the last of them wholly random."""
+        rng, shape = self.run.rng, (count, self.run.space.dim)
+        redrawn = rng.random(shape) < np.geomspace(min(3 / shape[1], 1), 1, count)[:, None]
+        return np.where(redrawn, rng.random(shape), self.x[0])

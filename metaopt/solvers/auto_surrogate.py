@@ -1,23 +1,35 @@
-"""A small Gaussian process around the best point, which picks the moves worth scoring."""
+"""Small models of the fitness around the best point, which pick the moves worth scoring."""
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 
-from metaopt.core import Space
+from metaopt.core import Mask, Space
 from metaopt.solvers.auto_archive import Archive
 
 _NOISE = 0.05  # as a share of the prior variance
-# Standard deviations of benefit of the doubt. Masks get less, having blind draws beside them.
-_OPTIMISM, _MASK_OPTIMISM = 2.0, 0.5
+_OPTIMISM = 2.0  # standard deviations of benefit of the doubt
+_RIDGE = 3.0
+# Predictions are rounded, so that the last bits of a BLAS sum never decide between equal moves.
+_DIGITS = 7
 
 
-def screen(archive: Archive, proposals: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """The `count` proposals with the lowest confidence bound, each pick informing the next."""
-    rows, space = archive.near(), archive.run.space
+def by_linear_model(archive: Archive, masks: np.ndarray) -> np.ndarray:
+    """The masks, best first by a ridge regression of the fitness on the bits."""
+    known = archive.x[archive.near]
+    varies = (known != known[0]).any(axis=0)
+    z = known[:, varies] - known[:, varies].mean(axis=0, dtype=float)
+    gram = cho_factor(z @ z.T + _RIDGE * np.eye(len(z)), check_finite=False)
+    effects = cho_solve(gram, _warped(archive.fitness[archive.near]), check_finite=False) @ z
+    return masks[np.argsort(np.round(masks[:, varies] @ effects, _DIGITS), kind="stable")]
+
+
+def by_confidence_bound(archive: Archive, proposals: np.ndarray, count: int) -> np.ndarray:
+    """The `count` proposals with a Gaussian process's lowest bound, each informing the next."""
+    rows, space = archive.near, archive.run.space
     fitness = _warped(archive.fitness[rows])
-    if not count or not fitness.any():
+    if len(proposals) <= count or not fitness.any():
         return proposals[:count]
-    z = _embedded(np.vstack([archive.x[rows], proposals]), len(rows), weights, space)
+    z = _embedded(np.vstack([archive.x[rows], proposals]), len(rows), space)
     known, new = z[: len(rows)], z[len(rows) :]
     gram = _kernel(known, known) + _NOISE * np.eye(len(rows))
     root = cholesky(gram, lower=True, check_finite=False)
@@ -25,11 +37,10 @@ def screen(archive: Archive, proposals: np.ndarray, weights: np.ndarray, count: 
     solved = solve_triangular(root, right, lower=True, check_finite=False)
     residuals, explained = solved[:, 0], solved[:, 1:]
     mean, variance = residuals @ explained, 1 - (explained**2).sum(axis=0)
-    doubt = (_MASK_OPTIMISM if space.mask else _OPTIMISM) * np.sqrt((residuals**2).mean())
+    doubt = _OPTIMISM * np.sqrt((residuals**2).mean())
     picked: list[int] = []
     for _ in range(count):
-        # Rounded, so that the last bits of a BLAS sum never decide between equal moves.
-        bound = np.round(mean - doubt * np.sqrt(np.maximum(variance, 0)), 7)
+        bound = np.round(mean - doubt * np.sqrt(np.maximum(variance, 0)), _DIGITS)
         bound[picked] = np.inf
         picked.append(pick := int(bound.argmin()))
         shared = _kernel(new[[pick]], new)[0] - explained[:, pick] @ explained
@@ -51,12 +62,14 @@ def _warped(fitness: np.ndarray) -> np.ndarray:
     return (warped - warped.mean()) / warped.std()
 
 
-def _embedded(x: np.ndarray, known: int, weights: np.ndarray, space: Space) -> np.ndarray:
+def _embedded(x: np.ndarray, known: int, space: Space) -> np.ndarray:
     """Coordinates whose squared distance is the kernel's: choices one-hot, numbers to scale."""
     varies = (x != x[0]).any(axis=0)
-    if space.mask:
-        return x[:, varies] * np.sqrt(weights[varies])
-    in_mask = space.is_bit & (weights < 1)
+    weights, in_mask = np.ones(space.dim), np.zeros(space.dim, dtype=bool)
+    for name, variable in space.variables.items():
+        if isinstance(variable, Mask):
+            part = space.slices[name]
+            weights[part], in_mask[part] = 1 / (x[0, part].sum() + 4), True
     numbers, others = ~space.is_bit & ~space.is_choice, max(int((~in_mask).sum()), 1)
     scale = np.sqrt(np.where(in_mask, weights, 1 / others))
     scale[numbers] /= 1.5 * np.maximum(x[:known, numbers].std(axis=0), 1e-12)

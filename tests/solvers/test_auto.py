@@ -7,6 +7,8 @@ from metaopt.core import Evaluation, Workers
 from metaopt.data import synthetic_traffic
 from metaopt.methods.final_pick import final_pick, finalists
 from metaopt.problems import FeatureSelection
+from metaopt.problems.benchmarks import benchmark_problem
+from metaopt.solvers.auto_masks import _leaders
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,18 @@ def test_hints_alone_lead_it_to_the_few_bits_that_matter():
     assert metaopt.minimize(problem, "auto(guidance=off)", budget=20).fitness > 0.5
 
 
+def test_on_a_plain_function_its_linear_model_speeds_the_climb():
+    problem = benchmark_problem("planted-mask", dim=100)
+    assert median(problem, "auto", 300) < median(problem, "auto(surrogate=off)", 300)
+    assert median(problem, "auto", 300) < median(problem, "ga", 600)
+
+
+def test_leaders_are_the_best_masks_that_keep_their_distance():
+    masks = np.float32([[1, 1, 0, 0], [1, 1, 1, 0], [1, 0, 1, 0], [1, 0, 1, 1], [0, 0, 0, 1]])
+    assert (_leaders(masks, 1, 9) == masks[[0, 2, 4]]).all()
+    assert (_leaders(masks, 0, 3) == masks[:3]).all()
+
+
 def test_it_tunes_a_mixed_space_far_better_than_random_search():
     space = {"rate": Real(1e-5, 1, log=True), "layers": Integer(1, 20), "kind": Choice("abc")}
     problem = FunctionProblem(
@@ -60,20 +74,15 @@ def test_it_scores_every_point_of_a_small_space():
     assert (result.distinct, result.stopped_by) == (63, "space exhausted")
 
 
-def test_the_final_pick_is_the_smallest_finalist_within_one_standard_error(traffic):
-    problem = FeatureSelection(traffic.X.iloc[:, :40], traffic.y)
+def test_the_final_pick_is_the_finalist_that_does_best_on_fresh_folds(traffic):
+    X = traffic.X.iloc[:, :40]
+    problem = FeatureSelection(X, traffic.y)
     result = metaopt.minimize(problem, "ga", budget=600)
     masks = result.candidates(finalists(result))
-    folds = np.hstack([problem.refolded(seed).fold_fitness(masks) for seed in (1, 2)])
-    leader = folds[folds.mean(axis=1).argmin()]
-    close = [
-        mask
-        for mask, row in zip(masks, folds, strict=True)
-        if np.mean(row - leader) <= np.std(row - leader, ddof=1) / 6**0.5
-    ]
+    fresh = sum(FeatureSelection(X, traffic.y, seed=seed).evaluate(masks) for seed in (1, 2))
     picked = result.candidates([final_pick(problem, result, Workers())])[0]
-    assert any((picked == mask).all() for mask in close)
-    assert picked.sum() == min(mask.sum() for mask in close)
+    assert (picked == masks[fresh.argmin()]).all()
+    assert (picked != result.best).any()
 
 
 @pytest.mark.parametrize("method", ["ga", "pearson(k=6)+ga"])
