@@ -21,14 +21,9 @@ def finalists(result: Result) -> list[Record]:
 
 
 def final_pick(problem: Any, result: Result, workers: Workers) -> Record:
-    """The smallest finalist that, on fresh folds, is within one standard error of the best.
-
-    The error is that of its difference from the best, fold by fold.
-    """
+    """The finalist with the best fitness on fresh folds, and the smallest of those that tie."""
     records = finalists(result)
     masks = result.candidates(records)
     twins = (problem.refolded(problem.seed + 1 + turn) for turn in range(_REFOLDS))
     fitness = np.hstack([twin.fold_fitness(masks, workers) for twin in twins])
-    behind = fitness - fitness[fitness.mean(axis=1).argmin()]
-    gap, error = behind.mean(axis=1), behind.std(axis=1, ddof=1) / np.sqrt(behind.shape[1])
-    return records[np.lexsort((gap, problem.share(masks), gap > error))[0]]
+    return records[np.lexsort((problem.share(masks), fitness.mean(axis=1)))[0]]
