@@ -54,7 +54,14 @@ def halving_rounds(
         n_candidates=len(drawn),
         factor=3,
         min_resources="exhaust",
-        cv=folds(problem.X, problem.y, FOLDS, seed=seed, duplicates=problem.duplicates),
+        cv=folds(
+            problem.X,
+            problem.y,
+            FOLDS,
+            seed=seed,
+            duplicates=problem.duplicates,
+            groups=problem.row_groups,
+        ),
         scoring=make_scorer(f1_score, average=average, zero_division=0),
         refit=False,
         # The few rows of a first round may hold one class only; that fold then favours nobody.

@@ -67,8 +67,8 @@ class Tuning(Problem):
 
     Attributes
     ----------
-    X, y, folds
-        The sampled rows, their class codes, and the splits as positions among them.
+    X, y, row_groups, folds
+        The sampled rows, their class codes and groups, and the splits as positions among them.
     notes : tuple of str
         What a report should say, such as the rows used.
     """
@@ -117,6 +117,7 @@ class Tuning(Problem):
         self._bits = Bits(self.feature_names, constraints.get("groups"), constraints.get("costs"))
         rows, self.folds, counted = sample_splits(selection.folds, selection.y, max_rows, self.seed)
         self.X, self.y = selection.X.iloc[rows].reset_index(drop=True), selection.y[rows]
+        self.row_groups = None if row_groups is None else np.asarray(row_groups)[rows]
         self._folds = [
             TuningFold.prepare(self.X, self.y, split, Frontend(preprocess, extractor, self.seed))
             for split in self.folds

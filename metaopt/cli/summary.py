@@ -10,7 +10,7 @@ from metaopt.cli.output import say, show_json, show_saved, show_table
 from metaopt.report.contents import paper_tables
 from metaopt.report.formats import readable
 from metaopt.report.verdict import overall_verdicts
-from metaopt.study.results import BASELINES, METRICS, Study, notes_of
+from metaopt.study.results import METRICS, Study, notes_of
 
 _FACTS = """dataset method seed detector status error features components params fitness inner_score
 evaluations distinct seconds stopped_by front notes"""
@@ -41,14 +41,14 @@ def show_study(study: Study, folder: str | Path | None, as_json: bool) -> None:
         _show_paper(study)
         return show_saved(folder)
     for name, runs in study.runs.groupby("dataset", sort=False):
-        _show_dataset(str(name), study.datasets.get(str(name), {}), runs)
+        _show_dataset(study, str(name), runs)
     say("", *report.verdicts(study))
     show_saved(folder)
 
 
 def _as_json(study: Study) -> dict[str, Any]:
     rows = study.runs.to_dict("records")
-    baselines = {_place(row): _figures(row) for row in rows if row["method"] in BASELINES}
+    baselines = {_place(row): _figures(row) for row in rows if row["method"] in study.baselines}
     runs = [
         {name: row.get(name) for name in _FACTS.split()}
         | {"test": _figures(row), "all_features": baselines.get(_place(row))}
@@ -85,7 +85,8 @@ def _figures(row: dict[Any, Any]) -> dict[str, Any] | None:
     return {name: row[name] for name in (*METRICS, *_UNSEEN, "confusion")}
 
 
-def _show_dataset(name: str, facts: dict[str, Any], runs: pd.DataFrame) -> None:
+def _show_dataset(study: Study, name: str, runs: pd.DataFrame) -> None:
+    facts = study.datasets.get(name, {})
     if "rows" in facts:
         marked = facts["synthetic"] and "synthetic" not in name.lower()
         say(
@@ -107,7 +108,8 @@ def _show_dataset(name: str, facts: dict[str, Any], runs: pd.DataFrame) -> None:
             say("", f"The test rows, with {detector} refitted{medians}:")
             _show_medians(tested, _TEST | (_UNSEEN if unseen else {}))
             _show_refits(tested)
-    _show_choices(done, facts.get("planted", {}), len(facts.get("features", ())))
+    searched = done[~done["method"].isin(study.baselines)]
+    _show_choices(searched, facts.get("planted", {}), len(facts.get("features", ())))
     notes = notes_of(done.drop_duplicates(["method", "detector"]))
     errors = runs[runs["status"] == "failed"].drop_duplicates("method")
     say(
@@ -142,8 +144,7 @@ def _show_refits(runs: pd.DataFrame) -> None:
 
 def _show_choices(runs: pd.DataFrame, planted: dict[str, str], width: int) -> None:
     """What each method chose in its best run, by inner fitness."""
-    searched = runs[~runs["method"].isin(BASELINES)]
-    best = searched.loc[searched.groupby("method", sort=False)["fitness"].idxmin()]
+    best = runs.loc[runs.groupby("method", sort=False)["fitness"].idxmin()]
     say(
         "", "Chosen, in the best run by inner fitness:" if runs["seed"].nunique() > 1 else "Chosen:"
     )

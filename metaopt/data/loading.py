@@ -21,6 +21,7 @@ from metaopt.data.sources import (
     SYNTHETIC,
     as_list,
     find_sources,
+    given_folder,
     given_name,
     is_arrays,
     joined_arrays,
@@ -101,11 +102,11 @@ def load(
     if is_arrays(source):
         source, label = joined_arrays(*source)
         choices = replace(choices, label=label)
-    known = named_set(source)
+    known, folder = named_set(source), given_folder(source)
     if known:
         from metaopt.data.published import published_files
 
-        source = published_files(known, known.train)
+        source = published_files(known, known.train, folder)
     table = Table(reading)
     table.read(find_sources([] if source is None else source, reading.notes))
     if not known:
@@ -113,7 +114,7 @@ def load(
     remarks = []
     if known.rows[1:] == [table.length]:
         table = Table(replace(reading, notes=Counter()))
-        table.read(find_sources(published_files(known, known.test), table.reading.notes))
+        table.read(find_sources(published_files(known, known.test, folder), table.reading.notes))
         remarks = ["The training and test files carry each other's names, and were swapped."]
     table.known = known
     data = assemble(table, choices, None)
@@ -138,7 +139,8 @@ def load_pair(
     if test is None and known and known.test:
         from metaopt.data.published import published_files
 
-        test = published_files(known, known.train if train.reading["swapped"] else known.test)
+        patterns = known.train if train.reading["swapped"] else known.test
+        test = published_files(known, patterns, given_folder(source))
     if test is None or (isinstance(test, list | tuple) and not test):
         return train, None
     if not train.classes:

@@ -30,9 +30,11 @@ def files_in(folder: Path, pattern: str) -> list[Path]:
     return [found[name] for name in sorted(found)]
 
 
-def published_files(known: Description, patterns: list[str]) -> list[Path]:
-    """The files from ./NAME, METAOPT_DATA or the cache, downloaded to the last if need be."""
-    folders = [Path(known.name), cache_folder(known)]
+def published_files(
+    known: Description, patterns: list[str], own_folder: Path | None = None
+) -> list[Path]:
+    """The files from its folder (./NAME), METAOPT_DATA or the cache, or else a download."""
+    folders = [own_folder or Path(known.name), cache_folder(known)]
     if own := os.environ.get("METAOPT_DATA"):
         folders.insert(1, Path(own).expanduser())
     files = []

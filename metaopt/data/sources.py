@@ -28,22 +28,34 @@ def as_list(given: Any) -> list[Any]:
 
 def given_name(source: Any) -> str | None:
     """The source if it is one word that is not a file, and so may name a data set."""
+    name = _only_path(source)
+    return name if name and Path(name).name == name and not os.path.isfile(name) else None  # noqa: PTH113
+
+
+def given_folder(source: Any) -> Path | None:
+    """The source if it is one folder."""
+    name = _only_path(source)
+    return Path(name) if name and os.path.isdir(name) else None  # noqa: PTH112
+
+
+def _only_path(source: Any) -> str | None:
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
-    if not isinstance(source, str | os.PathLike):
-        return None
-    name = os.fspath(source)
-    return name if Path(name).name == name and not os.path.isfile(name) else None  # noqa: PTH113
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
 
 
 def named_set(source: Any) -> Description | None:
-    """The data set that a source names. A folder of that name with other files is a folder."""
-    name = given_name(source)
+    """The data set that a source names. A folder of that name with other files is a folder.
+
+    One with the publisher's files is the data set, lest its test file be read as training rows.
+    """
+    folder = given_folder(source)
+    name = folder.name if folder else given_name(source)
     known = next((each for each in KNOWN.values() if name and key(name) == key(each.name)), None)
-    if name and known and Path(name).is_dir():
+    if folder and known:
         from metaopt.data.published import files_in
 
-        return known if any(files_in(Path(name), each) for each in known.train) else None
+        return known if any(files_in(folder, each) for each in known.train) else None
     if known and not known.train:
         raise InputError(f"{name} is a file format, not a data set. Give the path of your file.")
     return known

@@ -31,6 +31,8 @@ class Task:
     """The `model`, `metric`, `size_weight` and `seed` that build a problem on other columns."""
     journal: Journal | None = None
     watch: Watch | None = None
+    rank_prepared: bool = False
+    """Whether filters rank the rows after the problem's preprocessing, in place of `X`."""
 
     def search(self, solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
         """Run a solver on the task's problem, or another, under the task's seed and limits.

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from metaopt.core import InputError, Result, Run, Solver, Steps, minimize
+from metaopt.data import Preparation
 from metaopt.methods.base import Method, Outcome, Task, outcome_of_mask, outcome_of_search
 from metaopt.operators import prefix_points
 
@@ -91,7 +92,9 @@ def rank_bits(task: Task, selector: Any) -> tuple[np.ndarray, Any]:
     fitted = clone(selector)
     if fitted.get_params().get("random_state", 0) is None:
         fitted.set_params(random_state=task.seed)
-    fitted.fit(task.X, task.y)
+    steps = task.problem.preprocess if task.rank_prepared else ()
+    rows = Preparation(steps, task.problem.seed).fit_resample(task.X, task.y) if steps else None
+    fitted.fit(*rows or (task.X, task.y))
     ranked = fitted.order_ if hasattr(fitted, "order_") else np.flatnonzero(fitted.get_support())
     return to_bits(task.problem, ranked), fitted
 

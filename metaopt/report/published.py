@@ -41,8 +41,12 @@ class Lines:
 
     def line(self, data: str, entry: dict[str, Any]) -> Line:
         """The line that a study file's entry names on a data set."""
-        detectors = self._rows(data, SOUND).get("detector", ())
-        return Line(data, entry["method"], entry.get("detector") or next(iter(detectors), ""))
+        first = next(iter(self.about[data]["detectors"]))
+        return Line(data, entry["method"], entry.get("detector") or first)
+
+    def planned(self, line: Line) -> dict[str, Any]:
+        """The `runs` that a line is to have, and whether its training rows are `cut`."""
+        return self.about[line.data]["detectors"].get(line.detector, {"runs": 1, "cut": False})
 
     def info(self, data: str, protocol: str = SOUND) -> dict[str, Any]:
         return self.study.datasets.get(self._names.get((data, protocol), ""), {})
@@ -50,7 +54,7 @@ class Lines:
     def values(self, line: Line, protocol: str, figure: str) -> pd.Series:
         """A figure for each finished run, by seed. Test figures are in percent."""
         rows = self._rows(line.data, protocol).reindex(columns=[*_KEYS, figure])
-        ours = (rows["method"] == line.method) & (rows["detector"] == line.detector)
+        ours = (rows["method"] == line.method) & (rows["detector"].fillna("") == line.detector)
         values = rows[ours & (rows["status"] == "complete")].set_index("seed")[figure]
         return values.dropna().astype(float) * (100 if figure in get_args(Percentage) else 1)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from metaopt.core.errors import InputError, unknown
 from metaopt.study.curves import Curve, method_curves
-from metaopt.study.results import BASELINES, METRICS, Study
+from metaopt.study.results import METRICS, Study
 from metaopt.study.stability import chosen_matrix
 
 TEST_FIGURES = (*METRICS, "macro_f1", "recall_seen", "recall_unseen")
@@ -77,8 +77,8 @@ class Scope:
     @cached_property
     def baseline(self) -> pd.Series | None:
         """The run to set beside the recommended one: all features, or untuned, on its split."""
-        run, rows = self.recommended, self.tested[self.tested["method"].isin(BASELINES)]
-        if run is None or run["method"] in BASELINES:
+        run, rows = self.recommended, self.tested[self.tested["method"].isin(self.study.baselines)]
+        if run is None or run["method"] in self.study.baselines:
             return None
         if pd.notna(run["split"]):
             rows = rows[rows["split"] == run["split"]]

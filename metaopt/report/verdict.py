@@ -12,7 +12,7 @@ from metaopt.report.words import assignments, counted, listed, number, title
 from metaopt.study import statistics
 from metaopt.study.centring import TIMES_WORSE, centre_bias
 from metaopt.study.leaking import LEAK
-from metaopt.study.results import BASELINES, Study
+from metaopt.study.results import Study
 
 _FIGURE_WORDS = {"fpr": "false-alarm rate", "recall": "recall"}
 
@@ -91,7 +91,7 @@ def _recommendation(scope: Scope) -> Iterator[str]:
     method, features, on_data = run["method"], run["features"], bool(scope.info.get("features"))
     fitness = f"{'inner fitness' if on_data else 'fitness'} {number(run['fitness'])}"
     runs = scope.runs[scope.runs["method"] == method]
-    rivals = scope.runs["method"][~scope.runs["method"].isin(BASELINES)].nunique() > 1
+    rivals = scope.runs["method"][~scope.runs["method"].isin(scope.study.baselines)].nunique() > 1
     source = f"the best of {len(runs)} runs of {method}" if len(runs) > 1 else method
     source += f" ({fitness})" + (", the method with the best median fitness" if rivals else "")
     if pd.notna(run["components"]):
@@ -108,7 +108,7 @@ def _recommendation(scope: Scope) -> Iterator[str]:
         yield f"The leading result comes from {source}."
     if on_data and isinstance(run["params"], dict) and run["params"]:
         yield f"Recommended hyperparameters: {listed(assignments(run['params']))}."
-    baselines = scope.levels[scope.levels.index.isin(BASELINES)]
+    baselines = scope.levels[scope.levels.index.isin(scope.study.baselines)]
     for name, level in baselines[baselines < runs["fitness"].median()].items():
         yield f"The baseline {name} has a better inner fitness ({number(level)}) than {method}."
 
@@ -128,9 +128,8 @@ def _on_test_rows(scope: Scope) -> Iterator[str]:
     if scope.detector is not None:
         setting.append(f"with the {scope.detector} detector")
     if baseline is not None:
-        setting.append(
-            f"against {'no tuning' if baseline['method'] == 'untuned' else 'all features'}"
-        )
+        untuned = scope.study.baselines[baseline["method"]] == "untuned"
+        setting.append(f"against {'no tuning' if untuned else 'all features'}")
     yield f"{', '.join(setting)}: {'; '.join(figures)}."
     if sentences := list(_qualifications(scope, run)):
         yield " ".join(sentences)

@@ -17,7 +17,7 @@ from metaopt.methods import Method, Outcome, Task
 from metaopt.methods.base import Watch, outcome_of
 from metaopt.methods.searches import SolverSearch
 from metaopt.study.config import DataConfig
-from metaopt.study.entries import OnOwnProblem
+from metaopt.study.method_entries import OnOwnProblem
 from metaopt.study.refitting import refit_and_test, split_rules
 
 
@@ -72,6 +72,7 @@ class Arena:
             options=self._scoring,
             journal=journal,
             watch=watch,
+            rank_prepared=self.config.rank_prepared,
         )
         outcome = method.run(task)
         outcome.notes += getattr(problem, "notes", ())

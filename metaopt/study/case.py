@@ -16,11 +16,13 @@ from metaopt.problems.benchmarks import BENCHMARKS, benchmark_problem
 from metaopt.study.arena import Arena
 from metaopt.study.config import DataConfig, Settings
 from metaopt.study.costs import read_costs
-from metaopt.study.entries import as_refit, build_method, method_specs, name_detectors
+from metaopt.study.detector_entries import as_refit, name_detectors
 from metaopt.study.leaking import leak_finding, prepared_whole
 from metaopt.study.loading import load_data
+from metaopt.study.method_entries import build_method, method_specs
 from metaopt.study.paper import AS_PUBLISHED, SOUND
 from metaopt.study.plain import plain
+from metaopt.study.retuning import check_tuning
 
 
 class Case:
@@ -65,6 +67,9 @@ class Case:
         self._first: Arena | None = Arena(config, split, self.problem)
         for method in self.methods.values():
             self._first.check(method)
+        for refit in map(as_refit, self.detectors.values()):
+            if refit.tune and split:
+                check_tuning(refit, config, split)
         self.identity, self.facts = self._identity(), self._facts(split)
         self.in_paper = {
             "title": self.title,

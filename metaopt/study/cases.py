@@ -1,11 +1,14 @@
 """All the cases of a study, loaded and checked against each other."""
 
 import logging
+import math
+from typing import Any
 
 from metaopt.core import InputError, unknown
 from metaopt.study.case import Case, ready_problem
 from metaopt.study.centring import CENTRED
 from metaopt.study.config import DataConfig, StudyConfig
+from metaopt.study.detector_entries import as_refit
 from metaopt.study.paper import check_names
 
 log = logging.getLogger("metaopt")
@@ -29,12 +32,22 @@ def load_cases(config: StudyConfig) -> list[Case]:
     if config.paper:
         check_names(config.paper, cases)
         for case in cases:
-            case.facts["paper"] = case.in_paper
+            case.facts["paper"] = case.in_paper | {"detectors": _planned(case, config.runs)}
     for case in cases:
         for finding in case.facts.get("findings", ()):
             if finding["serious"]:
                 log.warning("%s: %s", case.name, finding["text"])
     return cases
+
+
+def _planned(case: Case, runs: int) -> dict[str, dict[str, Any]]:
+    """For each detector, the runs that it is to have, and whether its training rows are cut."""
+    planned = {}
+    for label, refit in ((label, as_refit(each)) for label, each in case.detectors.items()):
+        sampled = case.config.sample == case.facts["rows"]
+        cut = sampled or (refit.rows or math.inf) < case.facts["train_rows"]
+        planned[label] = {"runs": min(refit.runs or runs, runs), "cut": cut}
+    return planned or {"": {"runs": runs, "cut": False}}
 
 
 def _centred(config: DataConfig, shifted: Case) -> Case:

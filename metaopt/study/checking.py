@@ -51,15 +51,22 @@ def checked(kind: type[T], values: Mapping[str, Any], name: str = "") -> T:
     raise InputError(f"{key}{where} cannot be {fault['input']!r}: {reason}.")
 
 
+def _tables_in(annotation: Any) -> list[type[Checked]]:
+    if parts := get_args(annotation):
+        return [table for part in parts for table in _tables_in(part)]
+    return [annotation] if isinstance(annotation, type) and issubclass(annotation, Checked) else []
+
+
 def _locate(owner: type[Checked], place: list[Any]) -> tuple[type[Checked], list[str], Any]:
     """The innermost table on the way to a fault, the names of those tables, and the key in it."""
     tables = []
     while len(place) > 1 and place[0] in owner.model_fields:
-        parts = get_args(owner.model_fields[place[0]].annotation)
-        inner = [each for each in parts if isinstance(each, type) and issubclass(each, Checked)]
+        inner = _tables_in(owner.model_fields[place[0]].annotation)
         if not inner:
             break
         owner, key = inner[0], place.pop(0)
         number = f" {place.pop(0) + 1}" if isinstance(place[0], int) else ""
+        if place[:1] == [owner.__name__]:  # a union names its member
+            place.pop(0)
         tables.append(f"{'data set' if key == 'data' else key}{number}")
     return owner, tables, next(iter(place), None)

@@ -60,6 +60,7 @@ class Settings(Checked):
     methods: dict[str, Any] | Names = []
     baselines: bool = True
     final_pick: bool = False
+    rank_prepared: bool = False
     budget: Count | None = None
     iterations: Count | None = None
     timeout: Annotated[float, Field(gt=0)] | None = None

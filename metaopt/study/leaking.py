@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from metaopt.core import InputError
 from metaopt.data import Dataset, Preparation
 from metaopt.data.repeats import Repeats
 
@@ -14,6 +15,8 @@ LEAK = "leak"
 
 def prepared_whole(data: Dataset, steps: Sequence[str], duplicates: str, seed: int) -> Dataset:
     """The table after the rule for repeats and the steps, rows that a sampler made included."""
+    if "one-hot" in steps:
+        raise InputError("one-hot always runs last, so it belongs in preprocess, not before_split.")
     data = data.take(Repeats(data.X, data.y, duplicates).rows)
     X, y = Preparation(steps, seed).fit_resample(data.X, data.y)
     return replace(data, X=X, y=y, attack_types=None, identifiers=pd.DataFrame(), time=None)

@@ -51,6 +51,8 @@ class Claim(Line):
     def _is_of_one_kind(self) -> Self:
         if (self.reaches is None) != bool(self.over):
             raise ValueError("a claim takes either reaches or over")
+        if self.reaches is not None and self.figure == "fitness":
+            raise ValueError("reaches is a percentage, which a fitness is not")
         return self
 
 

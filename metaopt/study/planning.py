@@ -14,7 +14,7 @@ from metaopt.detectors import build_model
 from metaopt.methods.base import describe
 from metaopt.study.arena import Arena
 from metaopt.study.case import Case
-from metaopt.study.entries import Refit, as_refit
+from metaopt.study.detector_entries import Refit, as_refit
 
 _PROBE_SECONDS = 2.0
 _PROBE_ROWS = 10_000
@@ -76,7 +76,7 @@ def _time_refit(arena: Arena, outcome: dict[str, Any], refit: Refit) -> float:
     assert arena.split
     available = len(arena.split.train)
     rows = min(refit.rows or available, available)
-    probe = Refit(detector=refit.detector, rows=min(rows, _PROBE_ROWS))
+    probe = Refit(detector=refit.detector, rows=_PROBE_ROWS)
     epochs = getattr(build_model(refit.detector, outcome["params"]), "epochs", None)
     if epochs:
         outcome = outcome | {"params": (outcome["params"] or {}) | {"epochs": 1}}
@@ -85,5 +85,5 @@ def _time_refit(arena: Arena, outcome: dict[str, Any], refit: Refit) -> float:
     fitted_rows = rows * arena.config.refits
     if refit.tune:
         fitted_rows += (refit.budget or TUNING_BUDGET) * min(refit.tune_rows, available)
-    scale = (epochs or 1) * fitted_rows / min(rows, _PROBE_ROWS)
+    scale = (epochs or 1) * fitted_rows / min(available, _PROBE_ROWS)
     return timed["fit_seconds"] * scale + timed["predict_seconds"]

@@ -12,7 +12,7 @@ from metaopt.data import Split, sample
 from metaopt.detectors import Detector, save_detector
 from metaopt.filters import EXTRACTORS
 from metaopt.study.config import DataConfig
-from metaopt.study.entries import as_refit
+from metaopt.study.detector_entries import as_refit
 from metaopt.study.metrics import measure
 from metaopt.study.results import METRICS
 from metaopt.study.retuning import tuned

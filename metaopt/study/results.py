@@ -73,6 +73,12 @@ class Study:
     versions: dict[str, str] = field(default_factory=dict)
     paper: dict[str, Any] | None = None
 
+    @property
+    def baselines(self) -> dict[str, str]:
+        """For each label that stands for "all-features" or "untuned", which of the two."""
+        specs = {name: name for name in BASELINES} | (self.settings.get("labels") or {})
+        return {label: spec for label, spec in specs.items() if spec in BASELINES}
+
     def recommended(self, dataset: str | None = None) -> pd.Series | None:
         """The run to use, picked on inner fitness alone: the best run of the best method."""
         runs = self.runs[self.runs["fitness"].notna()]
@@ -80,7 +86,7 @@ class Study:
             return None
         runs = runs[runs["dataset"] == (dataset or runs["dataset"].iloc[0])]
         # The baselines are there to be compared with, and may break the user's constraints.
-        chosen = runs[~runs["method"].isin(BASELINES)]
+        chosen = runs[~runs["method"].isin(self.baselines)]
         runs = runs if chosen.empty else chosen
         if runs.empty:
             return None

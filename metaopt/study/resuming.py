@@ -21,6 +21,7 @@ def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> None:
     new = {case.name: _identity(case) for case in cases}
     old, settings = store.fact("identity", {}), store.fact("settings", {})
     differences, withdrawn = _other_owner(store, config), _withdrawn(store, old, new)
+    tested = {(key.dataset, label) for key, each in store.tests().items() for label in each}
     for name, before in old.items():
         if name not in new:
             differences.append(f"its data is {name}, not {' and '.join(new)}")
@@ -28,6 +29,8 @@ def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> None:
         differences += _changes(before["settings"], new[name]["settings"])
         for label in withdrawn:
             before["methods"].pop(label, None)
+        # A detector with no figures yet may be mended or left out.
+        before["detectors"] = {k: v for k, v in before["detectors"].items() if (name, k) in tested}
         for part in ("methods", "detectors"):
             was, now = before[part], new[name][part]
             may_leave_out = part == "methods" and config.command == "compare"
@@ -38,8 +41,8 @@ def reconcile(store: Store, config: StudyConfig, cases: list[Case]) -> None:
                 for label in was
                 if now.get(label, was[label]) != was[label]
             ]
-            # The stored order holds, unless the first method has been withdrawn from it.
-            new[name][part] = now | was if withdrawn and part == "methods" else was | now
+            # The methods' stored order holds, unless the first has been withdrawn from it.
+            new[name][part] = now | was if withdrawn or part == "detectors" else was | now
     if differences:
         folder = store.path.parent if store.path else "The store"
         raise InputError(

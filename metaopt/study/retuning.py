@@ -1,38 +1,56 @@
 """Tunes a detector on the columns that a method chose, just before it is refitted."""
 
+import contextlib
 from typing import Any
 
-from metaopt.core import Workers
-from metaopt.core.solver import TUNING_BUDGET, small_population
-from metaopt.data import Split
-from metaopt.methods import Outcome, Task, make_method
+from metaopt.core import Search, SolverError, Workers
+from metaopt.core.solver import TUNING_BUDGET
+from metaopt.data import Split, sample
+from metaopt.methods import Outcome, Task
+from metaopt.methods.searches import SolverSearch
 from metaopt.problems import Tuning
 from metaopt.study.config import DataConfig
-from metaopt.study.entries import Refit
+from metaopt.study.detector_entries import Refit
+
+_CHECKED_ROWS = 500
 
 
 def tuned(
     refit: Refit, config: DataConfig, split: Split, features: list[str], extractor: Any, seed: int
 ) -> Outcome:
     """The outcome of the search that `refit.tune` names. It sees training rows only."""
-    X, y = split.train.X[features], split.train.y
-    problem = Tuning(
-        X,
-        y,
+    problem = _problem(refit, config, split, features, extractor)
+    task = Task(problem, problem.X, problem.y, seed, Workers(), refit.budget or TUNING_BUDGET)
+    outcome = refit.tuner().run(task)
+    outcome.notes = [*problem.notes, *outcome.notes]
+    return outcome
+
+
+def check_tuning(refit: Refit, config: DataConfig, split: Split) -> None:
+    """Refuse a space, a fitness or a solver that does not suit the detector, before any work."""
+    few = Split(sample(split.train, _CHECKED_ROWS, config.seed), split.test)
+    problem, method = _problem(refit, config, few, list(few.train.X), None), refit.tuner()
+    if isinstance(method, SolverSearch):
+        with contextlib.suppress(SolverError):
+            Search(problem, method.solver, budget=refit.budget or TUNING_BUDGET).stop()
+
+
+def _problem(
+    refit: Refit, config: DataConfig, split: Split, features: list[str], extractor: Any
+) -> Tuning:
+    return Tuning(
+        split.train.X[features],
+        split.train.labels,
         refit.detector,
         refit.space,
         metric=config.metric,
         seed=config.seed,
         max_rows=refit.tune_rows,
         preprocess=tuple(config.preprocess),
-        duplicates=split.duplicates,
+        # The split has dealt with copies. Rows that are equal on a few chosen columns are none.
+        duplicates="keep",
         row_groups=split.groups,
         fitness=refit.fitness,
         extractor=extractor,
         while_searching=refit.while_searching,
     )
-    budget = refit.budget or TUNING_BUDGET
-    method = make_method(refit.tune, population=refit.population or small_population(budget))
-    outcome = method.run(Task(problem, X, y, seed, Workers(), budget))
-    outcome.notes = [*problem.notes, *outcome.notes]
-    return outcome

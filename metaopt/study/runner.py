@@ -195,8 +195,14 @@ class Runner:
             save = self._unsaved(case, key) if index == 0 else None
             if save or label not in self._tests.get(key, {}):
                 self.store.commit()
-                figures = self.executor.test(arena, outcome, detector, key.seed, lanes, save)
-                self.store.set_test(key, label, figures)
+                try:
+                    figures = self.executor.test(arena, outcome, detector, key.seed, lanes, save)
+                except (SolverError, SearchFailed) as error:
+                    if self.config.command != "compare":
+                        raise
+                    log.warning("%s failed after %s, and is left out. %s", label, key.method, error)
+                else:
+                    self.store.set_test(key, label, figures)
 
     def _unsaved(self, case: Case, key: RunKey) -> Path | None:
         """Where `select` and `tune` still have to save this run's detector."""

@@ -72,10 +72,10 @@ def _anchored(values: dict[str, Any], folder: Path) -> dict[str, Any]:
     if "paper_protocol" in values:
         values["paper_protocol"] = _anchored(values["paper_protocol"], folder)
     methods = name_methods(values.get("methods", []))
-    if any(isinstance(spec, str) and ".py:" in spec for spec in methods.values()):
-        values["methods"] = {
-            label: _absolute_solver(spec, folder) for label, spec in methods.items()
-        }
+    if ".py:" in str(methods):
+        values["methods"] = _absolute_solvers(methods, folder)
+    if isinstance(values.get("detectors"), dict):
+        values["detectors"] = _absolute_solvers(values["detectors"], folder)
     return values
 
 
@@ -89,7 +89,9 @@ def _absolute(value: Any, folder: Path) -> Any:
     return str((folder / value).absolute() if exists else value)
 
 
-def _absolute_solver(spec: Any, folder: Path) -> Any:
+def _absolute_solvers(spec: Any, folder: Path) -> Any:
+    if isinstance(spec, dict):
+        return {key: _absolute_solvers(each, folder) for key, each in spec.items()}
     if not isinstance(spec, str) or ".py:" not in spec:
         return spec
     file, _, member = spec.partition(".py:")

@@ -214,6 +214,12 @@ def test_mistakes_are_explained_before_the_search(options, message, table):
         Tuning(*table, **options)
 
 
+def test_the_halving_search_keeps_groups_apart():
+    X, hosts = np.random.default_rng(0).random((300, 1)), np.arange(300) % 20
+    search = halving_rounds(Tuning(X, X[:, 0] > 0.5, "tree", row_groups=hosts), candidates=2)
+    assert not any(set(hosts[train]) & set(hosts[valid]) for train, valid in search.cv)
+
+
 @pytest.mark.filterwarnings("error")
 def test_the_halving_search():
     X = np.random.default_rng(0).random((600, 1))

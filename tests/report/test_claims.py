@@ -11,11 +11,11 @@ FIGURES = {
     "weak": (20, 95.0, 70.0),
     "strong": (20, 98.0, 85.0),
     "close": (11, 98.98, 79.9),
-    "auto": (10, 98.95, 70.0),
+    "auto": (10, 99.0, 70.0),
 }
 
 
-def study_of(paper, stand_in=None, runs=6):
+def study_of(paper, stand_in=None, runs=6, planned=1, cut=False):
     rows = [
         {"dataset": protocol, "method": method, "detector": "tree", "seed": seed}
         | {"status": "complete", "n_features": size, "accuracy": (accuracy + seed / 100) / 100}
@@ -24,6 +24,7 @@ def study_of(paper, stand_in=None, runs=6):
         for seed in range(runs)
     ]
     about = {"title": "flows", "shown": "flows", "stand_in": stand_in}
+    about["detectors"] = {"tree": {"runs": planned, "cut": cut}}
     about["published"] = [{"method": "theirs", "features": 21, "accuracy": 99.4}]
     datasets = {
         protocol: {"test_rows": 10_000, "paper": about | {"protocol": protocol}}
@@ -60,9 +61,16 @@ def test_the_evidence_names_the_closest_rival():
     assert judged({"over": ["close"]})[SOUND].endswith("within noise")
 
 
-def test_five_runs_cannot_be_significant():
-    claim = {"over": ["weak"], "significantly": True}
-    assert judged(claim, runs=5)["verdict"] == "does not hold here"
+def test_too_few_runs_give_no_verdict():
+    tested = judged({"over": ["weak"], "significantly": True}, runs=5)
+    unfinished = judged({"over": ["weak"]}, runs=2, planned=3)
+    absent = judged({"over": ["failed"]})
+    assert {row["verdict"] for row in (tested, unfinished, absent)} == {"none: too few runs"}
+
+
+def test_a_figure_missed_on_a_sample_says_so():
+    assert judged({"reaches": 99.9}, cut=True)["verdict"] == "does not hold here, on fewer rows"
+    assert judged({"over": ["close"]}, cut=True)["verdict"] == "does not hold here"
 
 
 def test_a_stand_in_carries_no_verdict_on_a_published_figure():
@@ -81,4 +89,8 @@ def test_published_figures_stand_beside_the_means():
 def test_our_goal_needs_the_accuracy_and_half_the_features():
     study = study_of({"proposed": [{"method": "theirs"}], "ours": ["auto", "close"]})
     goals = report.additions_table(study)["goal"].tolist()
-    assert goals == ["met", "less accurate", "over half the features", "over half the features"]
+    assert goals == [
+        "met",
+        "less accurate",
+        *["a little less accurate, over half the features"] * 2,
+    ]

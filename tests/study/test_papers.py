@@ -6,7 +6,8 @@ import metaopt
 from metaopt import report
 from metaopt.core import solver_registry
 from metaopt.filters import FILTERS
-from metaopt.study.entries import build_method, method_specs, name_detectors
+from metaopt.study.detector_entries import name_detectors
+from metaopt.study.method_entries import build_method, method_specs
 from metaopt.study.study_file import built_in_studies, read_study
 
 NAMES = ["cnn-vs-bagging", "datamids", "foica", "rank-fusion", "showdown", "vote-fusion"]

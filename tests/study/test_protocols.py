@@ -43,6 +43,10 @@ def test_each_size_takes_its_own_values_and_tables():
         ('detectors.a = {detector = "svm", tune = "mrmr"}', None, "chooses features"),
         ('paper.claims = [{text = "t", method = "ga"}]', None, "claims 1 in paper.*reaches or"),
         ('paper.claims = [{text = "t", method = "ga", over = ["ipsoo"]}]', None, "mean 'ipso'"),
+        ('detectors.a = {detector = "svm", tune = "forward"}', None, "forward|Forward"),
+        ('detectors.a = {detector = "svm", tune = "ga", population = 1}', None, "population"),
+        ('detectors.a = {detector = "svm", after = ["ga"]}', None, "No detector follows auto"),
+        ('paper.claims = [{text = "t", method = "ga", over = [{methd = "a"}]}]', None, "'method'"),
         ('paper.proposed = [{metod = "ga"}]', None, "Did you mean 'method'"),
     ],
 )
@@ -92,7 +96,7 @@ def test_a_detector_is_tuned_on_the_chosen_columns_of_the_training_rows(run, tab
     (tuned,) = runs[runs["detector"] == "tuned"].to_dict("records")
     assert (len(runs), tuned["method"], tuned["seed"]) == (5, "pearson(k=2)", 0)
     data = metaopt.load(tmp_path / "flows.csv")
-    problem = metaopt.problems.Tuning(data.X[["a", "b"]], data.y, "tree")
+    problem = metaopt.problems.Tuning(data.X[["a", "b"]], data.y, "tree", duplicates="keep")
     population = metaopt.core.solver.small_population(8)
     best = metaopt.minimize(problem, f"ga(population={population})", budget=8, seed=0).best
     assert tuned["params"] == problem.params(best)
@@ -142,3 +146,45 @@ def test_a_false_alarm_rate_needs_a_benign_class():
 def test_a_detector_that_draws_is_refitted_with_other_seeds(table):
     run = metaopt.select(table, "sd(k=4)", detector="extra-trees(n_estimators=3)").runs.iloc[0]
     assert len({each["auc"] for each in [run, *run["refits"]]}) == 3
+
+
+def test_tuning_keeps_rows_that_are_equal_on_the_chosen_columns(table):
+    tuned = {"tuned": {"detector": "tree", "tune": "random", "budget": 1}}
+    settings = {"runs": 1, "baselines": False, "require": "proto", "max_features": 1}
+    (notes,) = metaopt.compare(table, "sd", detectors=tuned, **settings).runs["notes"]
+    assert any("Tuned on all 480 training rows" in note for note in notes)
+
+
+def test_a_baseline_under_another_label_is_not_recommended(table):
+    methods = {"Everything": "all-features", "one": "sd"}
+    study = metaopt.compare(table, methods, runs=1, budget=10, max_features=1)
+    assert study.recommended()["n_features"] == 1
+    assert list(study.runs["method"]) == ["Everything", "one", "random"]
+    assert any("against all features" in sentence for sentence in report.verdicts(study))
+
+
+def test_filters_rank_the_prepared_rows_when_asked(table):
+    wide = table.assign(h=table["h"] * 1000, g=np.sign(table["g"]))
+    settings = {"runs": 1, "baselines": False, "preprocess": "min-max", "ban": "proto"}
+    chosen = [
+        metaopt.compare(wide, "sd(k=1)", rank_prepared=each, **settings).runs["features"][0]
+        for each in (False, True)
+    ]
+    assert chosen == [["h"], ["g"]]
+
+
+def test_a_detector_whose_tuner_fails_is_left_out_and_can_be_mended(run, tmp_path):
+    solver = "import metaopt\nclass Mine(metaopt.Solver):\n  def search(self, run):\n    yield {}\n"
+    text = """
+data = "flows.csv"
+runs = 1
+methods.mine = {method = "sd", max_features = 2}
+detectors = {plain = "tree", tuned = {detector = "tree", tune = "mine.py:Mine"}}
+"""
+    (tmp_path / "mine.py").write_text(solver.format("1 / 0"))
+    assert list(run(text, out=tmp_path / "out").runs["detector"]) == ["plain"]
+    (tmp_path / "mine.py").write_text(solver.format("run.sample(2)"))
+    assert list(run(text, out=tmp_path / "out").runs["detector"]) == ["plain", "tuned"]
+    (tmp_path / "mine.py").write_text(solver.format("run.sample(30)"))
+    with pytest.raises(metaopt.InputError, match="settings of tuned have changed"):
+        run(text, out=tmp_path / "out")

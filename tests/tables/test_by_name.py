@@ -69,6 +69,12 @@ def test_the_data_folder_comes_first(served, write, kdd_rows, monkeypatch):
     assert len(load("nsl-kdd")) == 5
 
 
+def test_the_path_of_its_folder_keeps_the_test_file_apart(write, kdd_rows):
+    write(kdd_rows(["normal", "ps"]), "sets/nsl-kdd/KDDTest+.txt")
+    path = write(kdd_rows(["normal", "smurf", "nmap"]), "sets/nsl-kdd/KDDTrain+.txt")
+    assert list(map(len, load_pair(path.parent))) == [3, 2]
+
+
 def test_other_sets_point_to_their_publisher():
     with pytest.raises(InputError, match=r"UNSW_NB15_training-set\.csv.*research\.unsw\.edu\.au"):
         load("unsw-nb15")
