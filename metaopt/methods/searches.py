@@ -36,7 +36,7 @@ class SolverSearch(Method):
             outcome = outcome_of_search(problem, result, chosen=picked)
             outcome.notes.append(
                 f"Of the search's {len(finalists(result))} finalists, scored again on fresh folds "
-                "outside the budget, this is the smallest within one standard error of the best. "
+                "outside the budget, this one did best. "
                 f"The best fitness of the search was {result.fitness:.4g}."
             )
         else:
