@@ -1,13 +1,19 @@
-"""`auto` against TPE on tuning, and its own time. `auto.py` has the long benchmark on masks."""
+"""`auto`'s own time, and its tuning against TPE. `auto.py` has the long benchmark on masks."""
 
 import argparse
+from typing import Any
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 import metaopt
-from experiments.benchmarks.harness import Table, data_file, timed
+from experiments.benchmarks.harness import DATASETS, Table, data_file, timed
+from metaopt.core.solver import TUNING_BUDGET, small_population
 from metaopt.data import sample
 from metaopt.problems import FeatureSelection, Tuning
+
+# `auto` as `tune` runs it, and TPE as Optuna runs it, learning from each trial before the next.
+TUNERS = f"auto(population={small_population(TUNING_BUDGET)})", "optuna:tpe(batch=1)"
 
 
 def own_time(table: Table) -> None:
@@ -22,35 +28,45 @@ def own_time(table: Table) -> None:
         return spent[-1].value
 
     problem.assess = timed_assess
-    whole = timed(metaopt.minimize, problem, "auto").wall
-    fitness = sum(each.wall for each in spent)
+    whole = timed(metaopt.minimize, problem, "auto").cpu
+    fitness = sum(each.cpu for each in spent)
     table.speedup("own time, rankings included, to fitness time", whole - fitness, fitness, 4, "s")
 
 
 def tuning(table: Table, name: str, detector: str, rows: int, seeds: int) -> None:
     data = sample(metaopt.load(data_file(name)), rows, 0)
     problem = Tuning(data.X, data.y, detector)
+    advance, trained = problem.advance, {}
+
+    def advance_once(candidate: Any, stage: int, state: Any) -> Any:
+        """Training is deterministic, so the runs share it."""
+        if (key := (repr(candidate), stage)) not in trained:
+            trained[key] = advance(candidate, stage, state)
+        return trained[key]
+
+    problem.advance = advance_once
     ours, tpe = (
-        1000
-        * np.median(
-            [
-                metaopt.minimize(problem, solver, budget=50, seed=seed, jobs=2).fitness
-                for seed in range(seeds)
-            ]
-        )
-        for solver in ("auto(population=8)", "optuna:tpe")
+        [
+            1000 * metaopt.minimize(problem, solver, budget=TUNING_BUDGET, seed=seed).fitness
+            for seed in range(seeds)
+        ]
+        for solver in TUNERS
     )
-    table.speedup(f"{detector} on {name}, median fitness x 1000 at 50", ours, tpe, 1, "")
+    work = f"{detector} on {name}, fitness x 1000"
+    table.speedup(f"{work}, median", np.median(ours), np.median(tpe), 1, "")
+    table.speedup(f"{work}, mean", np.mean(ours), np.mean(tpe), None, "")
+    print(f"    worse than TPE: p = {mannwhitneyu(ours, tpe, alternative='greater').pvalue:.2f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["time", "svm", "cnn"])
-    parts, table = parser.parse_args().parts, Table("auto")
-    if "time" in parts:
+    parser.add_argument("--seeds", type=int, default=15)
+    options, table = parser.parse_args(), Table("auto")
+    if "time" in options.parts:
         own_time(table)
-    if "svm" in parts:
-        for name in ("nsl-kdd", "unsw-nb15", "cic-ids-2017"):
-            tuning(table, name, "svm", 1500, 9)
-    if "cnn" in parts:
-        tuning(table, "nsl-kdd", "cnn", 3000, 5)
+    if "svm" in options.parts:
+        for name in DATASETS:
+            tuning(table, name, "svm", 1500, options.seeds)
+    if "cnn" in options.parts:
+        tuning(table, "nsl-kdd", "cnn", 3000, options.seeds)

@@ -14,7 +14,8 @@ from metaopt.solvers.auto_moves import Moves
 from metaopt.solvers.auto_surrogate import by_confidence_bound, by_linear_model
 from metaopt.solvers.settings import Chance, CheckedSolver, Population, Weight
 
-_PROPOSALS = 100
+_PROPOSALS, _LEAPS = 50, 100
+_WIDEST_SPREAD = 30
 _CLIMBING = 30  # evaluations without a gain, after which masks are no longer screened
 # Batches start small, where each answer matters most, and grow to spread their cost.
 _FIRST_BATCH, _LAST_BATCH, _GROWTH = 4, 16, 75
@@ -27,7 +28,7 @@ class Auto(CheckedSolver):
     Parameters
     ----------
     population : int
-        The candidates in an iteration, and the most random points to start from.
+        The candidates in an iteration, and the most random masks to start from.
     crossover : float
         The share of proposed masks that cross two parents. The others change one.
     gap : float
@@ -58,7 +59,8 @@ class Auto(CheckedSolver):
             orders = [np.argsort(-gains, kind="stable")[:used], *orders]
         moves = MaskMoves(run, mask, orders)
         yield from archive.score(moves.prefixes())
-        yield from archive.score(moves.scattered(int(archive.x[0].sum()), self._share(run, 12)))
+        count = min(self.population, max(run.budget // 12, 2)) if run.budget else self.population
+        yield from archive.score(moves.scattered(int(archive.x[0].sum()), count))
 
         def choose(size: int) -> np.ndarray:
             children = archive.unseen(moves.children(archive, 6 * size, self.crossover, self.gap))
@@ -70,7 +72,9 @@ class Auto(CheckedSolver):
         yield from self._iterate(archive, choose)
 
     def _on_settings(self, archive: Archive, moves: Moves) -> Steps:
-        yield from archive.score(moves.spread(self._share(archive.run, 6)))
+        budget = archive.run.budget
+        count = min(max(budget // 4, 2), _WIDEST_SPREAD) if budget else self.population
+        yield from archive.score(moves.spread(count))
 
         def choose(size: int) -> np.ndarray:
             proposals = archive.unseen(moves.propose(archive, _PROPOSALS))
@@ -79,10 +83,6 @@ class Auto(CheckedSolver):
             return proposals
 
         yield from self._iterate(archive, choose)
-
-    def _share(self, run: Run, parts: int) -> int:
-        """A population, or less where that would take more than a part of the budget."""
-        return min(self.population, max(run.budget // parts, 2)) if run.budget else self.population
 
     def _iterate(self, archive: Archive, choose: Callable[[int], np.ndarray]) -> Steps:
         run = archive.run
@@ -93,6 +93,6 @@ class Auto(CheckedSolver):
                 with one_thread():
                     batch = choose(size)
                 if len(batch) < size:  # the neighbourhood is used up
-                    batch = archive.unseen(np.vstack([batch, archive.leaps(_PROPOSALS)]))
+                    batch = archive.unseen(np.vstack([batch, archive.leaps(_LEAPS)]))
                 yield from archive.score(batch[:size] if len(batch) else archive.leaps(size))
                 left -= size

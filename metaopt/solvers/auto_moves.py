@@ -9,9 +9,10 @@ from metaopt.operators import choose_genes, draw_mutation, uniform_crossover
 from metaopt.solvers.auto_archive import Archive
 from metaopt.solvers.auto_masks import MaskMoves
 
-_PARENTS = 8  # the mean rank of a parent at the start; at the end only the best is one
+_PARENTS = 5  # the mean rank of a parent at the start; at the end only the best is one
 _CROSSOVER = 0.1
 _MATES = 30
+_FRESH = 0.6  # the share of proposals that are random at the start; at the end none is
 
 
 class Moves:
@@ -28,13 +29,14 @@ class Moves:
                 self.in_mask[space.slices[name]] = True
 
     def spread(self, count: int) -> np.ndarray:
-        """The user's starts, then random points, with ranked prefixes as their masks."""
-        points, given = self.run.sample(count), len(self.run.starts)
+        """The user's starts, then a Latin hypercube, with ranked prefixes as its masks."""
+        rng, shape = self.run.rng, (max(count - len(self.run.starts), 0), self.run.space.dim)
+        points = (rng.random(shape).argsort(axis=0) + rng.random(shape)) / max(shape[0], 1)
         for part, moves in self.masks:
             if moves.orders:
-                prefixes = self.run.rng.permutation(moves.prefixes())[: len(points[given:])]
-                points[given : given + len(prefixes), part] = prefixes
-        return points
+                prefixes = rng.permutation(moves.prefixes())[: len(points)]
+                points[: len(prefixes), part] = prefixes
+        return np.vstack([self.run.starts, points])
 
     def propose(self, archive: Archive, count: int) -> np.ndarray:
         """Neighbours of the best points, and a few crosses between them."""
@@ -51,15 +53,16 @@ class Moves:
         return x
 
     def _step(self, x: np.ndarray, archive: Archive) -> np.ndarray:
-        """Move the numbers at every scale from a hair to the whole range, and redraw choices."""
+        """Move numbers by as little as the best points differ, or far more, and redraw choices."""
         rng, space, others = self.run.rng, self.run.space, ~self.in_mask
         numbers = others & ~space.is_bit & ~space.is_choice
         genes = np.zeros(x.shape, dtype=bool)
         genes[:, others] = choose_genes((len(x), int(others.sum())), 1.0, rng, at_least_one=True)
         x = draw_mutation(genes & (space.levels > 0), space, rng).apply(x)
-        finest = max(archive.x[:10, numbers].std(axis=0).sum() / max(numbers.sum(), 1) / 4, 1e-9)
+        finest = max(archive.x[:10, numbers].std(axis=0).sum() / max(numbers.sum(), 1) / 1.5, 1e-9)
         scale = finest * (0.5 / finest) ** rng.random((len(x), 1))
         moving = numbers & (genes | (rng.random((len(x), 1)) < 0.5))
-        x = np.clip(x + moving * scale * rng.standard_normal(x.shape), 0, 1)
-        fresh = (rng.random((len(x), 1)) < 0.2 * (1 - self.run.progress)) & others
+        # Steps bounce off the walls, where clipping would pile them up.
+        x = np.where(moving, 1 - np.abs(1 - (x + scale * rng.standard_normal(x.shape)) % 2), x)
+        fresh = (rng.random((len(x), 1)) < _FRESH * (1 - self.run.progress)) & others
         return np.where(fresh, rng.random(x.shape), x)

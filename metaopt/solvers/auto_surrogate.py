@@ -8,6 +8,7 @@ from metaopt.solvers.auto_archive import Archive
 
 _NOISE = 0.05  # as a share of the prior variance
 _OPTIMISM = 2.0  # standard deviations of benefit of the doubt
+_REACH = 0.55  # a number's length scale, in standard deviations of the known points
 _RIDGE = 3.0
 # Predictions are rounded, so that the last bits of a BLAS sum never decide between equal moves.
 _DIGITS = 7
@@ -57,8 +58,8 @@ def _warped(fitness: np.ndarray) -> np.ndarray:
     excess = np.where(finite, fitness, fitness[finite].max()) / 2 - fitness.min() / 2
     if not excess.any():
         return excess
-    typical = max(np.sort(excess)[int(0.8 * len(excess))], 1e-9 * excess.max())
-    warped = np.log1p(2 * (excess / typical))
+    typical = max(np.sort(excess)[len(excess) // 2], 1e-9 * excess.max())
+    warped = np.log1p(3 * (excess / typical))
     return (warped - warped.mean()) / warped.std()
 
 
@@ -72,10 +73,10 @@ def _embedded(x: np.ndarray, known: int, space: Space) -> np.ndarray:
             weights[part], in_mask[part] = 1 / (x[0, part].sum() + 4), True
     numbers, others = ~space.is_bit & ~space.is_choice, max(int((~in_mask).sum()), 1)
     scale = np.sqrt(np.where(in_mask, weights, 1 / others))
-    scale[numbers] /= 1.5 * np.maximum(x[:known, numbers].std(axis=0), 1e-12)
+    scale[numbers] /= _REACH * np.maximum(x[:known, numbers].std(axis=0), 1e-12)
     parts = [((x - x[0]) * scale)[:, varies & ~space.is_choice]]
     for column in np.flatnonzero(varies & space.is_choice):
-        parts.append((x[:, [column]] == np.unique(x[:, column])) * scale[column])
+        parts.append((x[:, [column]] == np.unique(x[:, column])) * scale[column] / 2**0.5)
     return np.hstack(parts)
 
 
