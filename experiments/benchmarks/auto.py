@@ -27,15 +27,16 @@ PEERS = [
     "floating",
     "ga",
     "annealing",
-    "hhfa",
     "optuna:tpe",
 ]
-ABLATIONS = [
-    "auto(surrogate=off)",
-    "auto(guidance=rankings)",
-    "auto(guidance=hints)",
-    "auto(guidance=off)",
-]
+# Each leaves out one ingredient, at the budget where it should matter, on the design problems.
+ABLATIONS = {
+    "auto(guidance=hints)": SHORT,
+    "auto(guidance=rankings)": SHORT,
+    "auto(crossover=0)": SHORT,
+    "auto(surrogate=off)": SHORT,
+    "auto(gap=0)": LONG,
+}
 
 
 def main() -> None:
@@ -54,7 +55,7 @@ def main() -> None:
         for seed in range(options.seeds)
         for problem in options.problems
         for method in options.methods
-        for budget in [SHORT] * method.startswith("auto") + [LONG] * (method not in ABLATIONS)
+        for budget in _budgets(method, problem)
         if (problem, method, budget, seed) not in done and (method != "floating" or seed == 0)
     ]
     with (
@@ -70,30 +71,37 @@ def main() -> None:
         draw(runs).savefig(options.figure, dpi=110)
 
 
+def _budgets(method: str, problem: str) -> list[int]:
+    if method in ABLATIONS:
+        return [] if PROBLEMS[problem].held_out else [ABLATIONS[method]]
+    return [SHORT, LONG] if method == "auto" else [LONG]
+
+
 def read(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
 
 
 def report(runs: pd.DataFrame) -> None:
-    long, short = (runs[runs["budget"] == budget] for budget in (LONG, SHORT))
+    long = runs[(runs["budget"] == LONG) & ~runs["method"].isin(ABLATIONS)]
     order = [name for name in PROBLEMS if name in set(long["problem"])]
     medians = long.pivot_table("fitness", "problem", "method", "median").loc[order]
     show("Seeds", long.pivot_table("seed", "problem", "method", "count").loc[order].T)
     show(f"Median fitness x 1000 at {LONG}", 1000 * medians.T)
+    complete = medians.dropna(axis="columns")
+    held_out = np.array([PROBLEMS[name].held_out for name in order])
+    parts = {"all": complete, "design": complete[~held_out], "held out": complete[held_out]}
     # A peer that lacks some problems is ranked apart, on those that it has.
-    gaps = medians.isna().any(axis=None)
-    for table in [medians.dropna(axis="columns"), medians.dropna()] if gaps else [medians]:
-        show(f"Mean rank on {len(table)} problems", table.rank(axis="columns").mean().sort_values())
-        peer = table.drop(columns="auto").rank(axis="columns").mean().idxmin()
-        rows = {name: _against(runs[runs["problem"] == name], peer) for name in table.index}
-        show(
-            f"Against {peer}",
-            pd.DataFrame(rows).T.assign(held_out=[PROBLEMS[n].held_out for n in rows]),
-        )
-    show(
-        f"Median fitness x 1000 at {SHORT}",
-        1000 * short.pivot_table("fitness", "problem", "method", "median").loc[order],
-    )
+    parts[f"the {len(medians.dropna())} that all ran"] = medians.dropna()
+    ranks = pd.DataFrame({name: part.rank(axis="columns").mean() for name, part in parts.items()})
+    show("Mean rank", ranks.sort_values("all"))
+    if "auto" not in complete:
+        return
+    peer = ranks["all"].drop("auto").idxmin()
+    against = pd.DataFrame([_against(runs[runs["problem"] == n], peer) for n in order], order)
+    for name, table in (("design", against[~held_out]), ("held out", against[held_out])):
+        show(f"Against {peer}, {name}", pd.concat([table, table.mean().to_frame("mean").T]))
+    ablations = runs[runs["method"].isin(ABLATIONS)].groupby("method")
+    show("Ablations", pd.DataFrame({name: _worth(without, runs) for name, without in ablations}).T)
 
 
 def _against(runs: pd.DataFrame, peer: str) -> dict[str, float]:
@@ -103,15 +111,35 @@ def _against(runs: pd.DataFrame, peer: str) -> dict[str, float]:
     return {
         f"auto {SHORT}": 1000 * short["fitness"].median(),
         f"peer {LONG}": 1000 * theirs["fitness"].median(),
-        "matches": short["fitness"].median() <= theirs["fitness"].median(),
+        "matches": float(short["fitness"].median() <= theirs["fitness"].median()),
         f"auto {LONG}": 1000 * long["fitness"].median(),
-        "p worse": mannwhitneyu(long["fitness"], theirs["fitness"], alternative="greater").pvalue,
+        "p worse": _p_greater(long["fitness"], theirs["fitness"]),
         **{
             f"{name} {figure}": table[figure].mean() * (1 if figure == "size" else 100)
             for figure in ("size", "inner", "test")
             for name, table in (("peer", theirs), ("auto", long), ("pick", picked))
         },
+        "p less accurate": _p_greater(theirs["test"], picked["test"]),
     }
+
+
+def _worth(without: pd.DataFrame, runs: pd.DataFrame) -> dict[str, float]:
+    """How much higher the fitness is without an ingredient, as a geometric mean over problems."""
+    whole = runs[(runs["method"] == "auto") & (runs["budget"] == without["budget"].iloc[0])]
+    lacking, having = (np.log(t["fitness"]).groupby(t["problem"]) for t in (without, whole))
+    rise = (lacking.mean() - having.mean()).dropna()
+    variance = (lacking.sem() ** 2 + having.sem() ** 2).dropna()
+    return {
+        "seeds": lacking.size().min(),
+        "rise %": 100 * np.expm1(rise.mean()),
+        "standard error": 100 * np.sqrt(variance.sum()) / len(rise),
+        "problems worse": (rise > 1e-9).sum(),
+        "better": (rise < -1e-9).sum(),
+    }
+
+
+def _p_greater(first: pd.Series, second: pd.Series) -> float:
+    return mannwhitneyu(first, second, alternative="greater").pvalue
 
 
 def show(title: str, table: pd.DataFrame | pd.Series) -> None:
@@ -119,9 +147,9 @@ def show(title: str, table: pd.DataFrame | pd.Series) -> None:
 
 
 def draw(runs: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(12, 8), layout="constrained")
+    figure = Figure(figsize=(12, 14), layout="constrained")
     runs = runs[runs["budget"] == LONG]
-    for ax, (name, entry) in zip(figure.subplots(3, 4).flat, PROBLEMS.items(), strict=True):
+    for ax, (name, entry) in zip(figure.subplots(6, 3).flat, PROBLEMS.items(), strict=True):
         of_problem = runs[runs["problem"] == name]
         for index, method in enumerate(["auto", *PEERS]):
             if curves := of_problem[of_problem["method"] == method]["curve"].tolist():
@@ -139,7 +167,7 @@ def draw(runs: pd.DataFrame) -> Figure:
         ax.set_title(name + " (held out)" * entry.held_out, fontsize=10)
     figure.supylabel("median best fitness")
     figure.supxlabel("distinct evaluations")
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
 
 

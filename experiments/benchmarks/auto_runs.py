@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
+import metaopt
 from experiments.benchmarks.auto_problems import build
 from experiments.benchmarks.harness import HERE, peers_python
 from metaopt.core import Run, Search, Workers
@@ -50,6 +51,9 @@ def one_run(name: str, method: str, budget: int, seed: int) -> dict[str, Any]:
 
 
 def _inside(problem: Any, method: str, budget: int, seed: int) -> Any:
+    if method.startswith("auto"):  # it proposes no repeats, and plans by its true budget
+        return metaopt.minimize(problem, method, budget=budget, seed=seed)
+
     class DistinctRun(Run):
         @property
         def progress(self) -> float:
