@@ -1,4 +1,4 @@
-"""`auto`'s own time, and its tuning against TPE. `auto.py` has the long benchmark on masks."""
+"""`auto`'s own time, test functions, and tuning against TPE. `auto.py` benchmarks selection."""
 
 import argparse
 from typing import Any
@@ -11,6 +11,7 @@ from experiments.benchmarks.harness import DATASETS, Table, data_file, timed
 from metaopt.core.solver import TUNING_BUDGET, small_population
 from metaopt.data import sample
 from metaopt.problems import FeatureSelection, Tuning
+from metaopt.problems.benchmarks import benchmark_problem
 
 # `auto` as `tune` runs it, and TPE as Optuna runs it, learning from each trial before the next.
 TUNERS = f"auto(population={small_population(TUNING_BUDGET)})", "optuna:tpe(batch=1)"
@@ -31,6 +32,16 @@ def own_time(table: Table) -> None:
     whole = timed(metaopt.minimize, problem, "auto").cpu
     fitness = sum(each.cpu for each in spent)
     table.speedup("own time, rankings included, to fitness time", whole - fitness, fitness, 4, "s")
+
+
+def plain(table: Table, name: str, dim: int, seeds: int) -> None:
+    problem = benchmark_problem(name, dim=dim)
+    ours, *others = (
+        np.median([metaopt.minimize(problem, s, budget=300, seed=k).fitness for k in range(seeds)])
+        for s in ("auto", "auto(surrogate=off)", "ga")
+    )
+    for peer, fitness in zip(("no surrogate", "ga"), others, strict=True):
+        table.speedup(f"{name} in {dim}, median at 300, against {peer}", ours, fitness, None, "")
 
 
 def tuning(table: Table, name: str, detector: str, rows: int, seeds: int) -> None:
@@ -60,11 +71,14 @@ def tuning(table: Table, name: str, detector: str, rows: int, seeds: int) -> Non
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["time", "svm", "cnn"])
+    parser.add_argument("parts", nargs="*", default=["time", "plain", "svm", "cnn"])
     parser.add_argument("--seeds", type=int, default=15)
     options, table = parser.parse_args(), Table("auto")
     if "time" in options.parts:
         own_time(table)
+    if "plain" in options.parts:
+        plain(table, "planted-mask", 200, options.seeds)
+        plain(table, "sphere", 10, options.seeds)
     if "svm" in options.parts:
         for name in DATASETS:
             tuning(table, name, "svm", 1500, options.seeds)

@@ -15,6 +15,7 @@ from metaopt.solvers.auto_surrogate import by_confidence_bound, by_linear_model
 from metaopt.solvers.settings import Chance, CheckedSolver, Population, Weight
 
 _PROPOSALS, _LEAPS = 50, 100
+_MISSES = 300  # tries in a row that find nothing new, after which the space counts as used up
 _WIDEST_SPREAD = 30
 _CLIMBING = 30  # evaluations without a gain, after which masks are no longer screened
 # Batches start small, where each answer matters most, and grow to spread their cost.
@@ -48,8 +49,9 @@ class Auto(CheckedSolver):
     def search(self, run: Run) -> Steps:
         orders = run.rankings() if self.guidance in ("all", "rankings") else []
         if run.space.mask:
-            return self._on_masks(Archive(run), run.space.mask, orders)
-        return self._on_settings(Archive(run), Moves(run, orders))
+            yield from self._on_masks(Archive(run), run.space.mask, orders)
+        else:
+            yield from self._on_settings(Archive(run), Moves(run, orders))
 
     def _on_masks(self, archive: Archive, mask: Mask, orders: list[np.ndarray]) -> Steps:
         run, everything = archive.run, np.ones((1, mask.size))
@@ -85,7 +87,7 @@ class Auto(CheckedSolver):
         yield from self._iterate(archive, choose)
 
     def _iterate(self, archive: Archive, choose: Callable[[int], np.ndarray]) -> Steps:
-        run = archive.run
+        run, misses = archive.run, 0
         for _ in run.iterations():
             left = self.population
             while left:
@@ -94,5 +96,8 @@ class Auto(CheckedSolver):
                     batch = choose(size)
                 if len(batch) < size:  # the neighbourhood is used up
                     batch = archive.unseen(np.vstack([batch, archive.leaps(_LEAPS)]))
-                yield from archive.score(batch[:size] if len(batch) else archive.leaps(size))
-                left -= size
+                misses = 0 if len(batch) else misses + 1
+                if misses == _MISSES:
+                    return
+                yield from archive.score(batch[:size])
+                left -= len(batch[:size])

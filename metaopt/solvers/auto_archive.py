@@ -21,8 +21,8 @@ class Archive:
 
     def score(self, points: np.ndarray) -> Steps:
         """Yield the points that are new, and take them in."""
-        fresh = self.unseen(points)
-        x = fresh if len(fresh) else self.run.space.snap(points)
+        if not len(x := self.unseen(points)):
+            return
         # Newcomers win ties, so that the search can cross plateaus.
         fitness = np.concatenate([(yield x), self.fitness])
         improved = not len(self.fitness) or fitness.min() < self.fitness[0]

@@ -69,9 +69,10 @@ def test_it_tunes_a_mixed_space_far_better_than_random_search():
     assert median(problem, "auto", 50, 9) < 0.1 * median(problem, "random", 50, 9)
 
 
-def test_it_scores_every_point_of_a_small_space():
-    result = metaopt.minimize(FunctionProblem(np.sum, Mask(6)), "auto", budget=200)
-    assert (result.distinct, result.stopped_by) == (63, "space exhausted")
+@pytest.mark.parametrize(("mask", "size"), [(Mask(2), 3), (Mask(9), 511), (Mask(20, most=2), 210)])
+def test_it_scores_every_point_of_a_small_space_once(mask, size):
+    result = metaopt.minimize(FunctionProblem(lambda m: -m.argmax(), mask), "auto")
+    assert result.distinct == result.evaluations == size
 
 
 def test_the_final_pick_is_the_finalist_that_does_best_on_fresh_folds(traffic):
