@@ -67,9 +67,12 @@ def _show_paper(study: Study) -> None:
     """The tables that set a study beside its paper. The report has each data set's own."""
     say(*filter(None, [(study.paper or {}).get("citation"), study.settings.get("note")]))
     for table in paper_tables(study):
-        if not table.frame.empty:
-            cells = readable(table.frame)
-            say("", table.caption)
+        if table.frame.empty:
+            continue
+        say("", table.caption)
+        for name, rows in table.frame.groupby("dataset", sort=False):
+            cells = readable(rows.drop(columns="dataset"))
+            say("", str(name))
             show_table(cells.header, cells.rows, [*cells.kinds, "number"].index("number"))
     if report.rank_methods(study):
         say("", *overall_verdicts(study))

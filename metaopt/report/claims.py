@@ -139,16 +139,16 @@ def _rival(lines: Lines, line: Line, name: str | dict[str, Any]) -> Line:
 
 def _verdict(lines: Lines, data: str, claim: dict[str, Any], findings: dict[str, Finding]) -> str:
     if lines.info(data).get("synthetic"):
-        return "none: the data are synthetic"
+        return "no verdict from synthetic data"
     stand_in = lines.about[data]["stand_in"]
     if stand_in and claim["reaches"] is not None:
-        return "none: a stand-in cannot show a published figure"
+        return "no verdict from a stand-in"
     if any(each.holds is None for each in findings.values()):
-        return "none: too few runs"
+        return "no verdict from so few runs"
     held = [protocol for protocol, each in findings.items() if each.holds]
     verdict = "holds" if held else "does not hold here"
     if not held and any(each.handicapped for each in findings.values()):
         verdict += ", on fewer rows"
     if held and len(held) < len(findings):
         verdict = f"holds only under the {held[0]}"
-    return f"on the stand-in only: {verdict}" if stand_in else verdict
+    return f"{verdict} (on the stand-in)" if stand_in else verdict

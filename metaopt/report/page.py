@@ -60,7 +60,7 @@ class Chapter:
     notes: Sequence[str] = ()
 
 
-def render_page(study: Study, chapters: Sequence[Chapter], summary: Section) -> str:
+def render_page(study: Study, chapters: Sequence[Chapter], summary: Section, paper: Section) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("metaopt.report", "."),
         autoescape=True,
@@ -68,10 +68,13 @@ def render_page(study: Study, chapters: Sequence[Chapter], summary: Section) -> 
         lstrip_blocks=True,
     )
     environment.filters["setting"] = _setting
-    figures = [f for chapter in chapters for section in chapter.sections for f in section.figures]
+    sections = [paper, *(section for chapter in chapters for section in chapter.sections)]
+    figures = [figure for section in sections for figure in section.figures]
     return environment.get_template("page.jinja").render(
         chapters=chapters,
         summary=summary,
+        paper=paper,
+        citation=(study.paper or {}).get("citation"),
         settings=study.settings,
         versions=study.versions,
         sources=method_sources(study),

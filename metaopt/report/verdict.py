@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from metaopt.report.claims import claims_table
 from metaopt.report.scope import Scope, dataset_scopes
 from metaopt.report.significance import paired_tests, rank_methods, reference_method
 from metaopt.report.tables import refit_spread
@@ -28,13 +27,6 @@ def verdicts(study: Study, reference: str | None = None) -> list[str]:
         return dataset_verdicts(scopes[0], reference)
     each = [f"{s.dataset}: {text}" for s in scopes for text in dataset_verdicts(s, reference)]
     return [*overall_verdicts(study), *each]
-
-
-def paper_verdicts(study: Study) -> list[str]:
-    """The paper that a study reruns, and the verdict on each of its claims."""
-    claims = claims_table(study).to_dict("records")
-    verdicts = [f"{row['claim']}, on {row['dataset']}: {row['verdict']}." for row in claims]
-    return list(filter(None, [(study.paper or {}).get("citation"), *verdicts]))
 
 
 def overall_verdicts(study: Study) -> list[str]:

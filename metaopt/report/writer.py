@@ -13,7 +13,7 @@ from metaopt.report.scope import TEST_FIGURES, Scope, dataset_scopes
 from metaopt.report.sheets import FORMATS, Sheet, render
 from metaopt.report.significance import reference_method
 from metaopt.report.tables import every_run, summary_table
-from metaopt.report.verdict import dataset_verdicts, overall_verdicts, paper_verdicts
+from metaopt.report.verdict import dataset_verdicts, overall_verdicts
 from metaopt.study.results import Study, notes_of
 
 _MANY_CLASSES = (
@@ -36,12 +36,11 @@ def write_report(study: Study, folder: str | Path, reference: str | None = None)
         names = slugs(scope.dataset for scope in scopes)
         chapters = [Chapter("All data sets", overall_verdicts(study), [ranks])]
         chapters += [report.chapter(scope, f"{names[scope.dataset]}/") for scope in scopes]
-    if study.paper and scopes:
-        section = report.section("Published and measured", contents.paper_items(study))
-        chapters.insert(0, Chapter("The paper", paper_verdicts(study), [section]))
+    beside = contents.paper_items(study) if study.paper and scopes else ()
+    paper = report.section("Published and measured", beside)
     summary = report.summary()
     report.copy_convergence_to_top(scopes)
-    page = render_page(study, chapters, summary)
+    page = render_page(study, chapters, summary, paper)
     replace_report(Path(folder), {**report.files, "report.html": _encoded(page)})
     return Path(folder) / "report.html"
 

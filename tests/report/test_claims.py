@@ -65,7 +65,9 @@ def test_too_few_runs_give_no_verdict():
     tested = judged({"over": ["weak"], "significantly": True}, runs=5)
     unfinished = judged({"over": ["weak"]}, runs=2, planned=3)
     absent = judged({"over": ["failed"]})
-    assert {row["verdict"] for row in (tested, unfinished, absent)} == {"none: too few runs"}
+    assert {row["verdict"] for row in (tested, unfinished, absent)} == {
+        "no verdict from so few runs"
+    }
 
 
 def test_a_figure_missed_on_a_sample_says_so():
@@ -74,8 +76,8 @@ def test_a_figure_missed_on_a_sample_says_so():
 
 
 def test_a_stand_in_carries_no_verdict_on_a_published_figure():
-    assert judged({"reaches": 50}, stand_in="sample")["verdict"].startswith("none")
-    assert judged({"over": ["weak"]}, stand_in="sample")["verdict"] == "on the stand-in only: holds"
+    assert judged({"reaches": 50}, stand_in="sample")["verdict"].startswith("no verdict")
+    assert judged({"over": ["weak"]}, stand_in="sample")["verdict"] == "holds (on the stand-in)"
 
 
 def test_published_figures_stand_beside_the_means():

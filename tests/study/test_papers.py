@@ -28,7 +28,7 @@ def test_the_smoke_size_runs_every_line_under_both_protocols(name, no_report):
     assert len(measured) and measured.notna().all(axis=None)
     verdicts = [row["verdict"] for row in report.claims_table(study).to_dict("records")]
     assert len(verdicts) >= len(study.paper["claims"])
-    assert set(verdicts) <= {"none: the data are synthetic"}
+    assert set(verdicts) <= {"no verdict from synthetic data"}
     assert set(report.additions_table(study)["protocol"]) == {"paper's", "sound"}
 
 
