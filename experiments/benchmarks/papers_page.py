@@ -16,6 +16,7 @@ from metaopt.report import contents, rank_methods
 from metaopt.report.formats import readable, to_markdown
 from metaopt.report.scope import dataset_scopes
 from metaopt.report.sheets import render
+from metaopt.report.tables import checkpoints
 from metaopt.study.results import Study
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -25,6 +26,8 @@ def part(study: Study, name: str, kind: str) -> str:
     """The note on the size, a table of the report, or one of its figures."""
     if kind == "note":
         return study.settings["note"] + "\n"
+    if kind == "iterations":
+        return _markdown(checkpoints(dataset_scopes(study)[1]))
     if kind == "ranks":
         ranks = {
             f"mean rank, {words}": rank_methods(study, figure).mean_ranks

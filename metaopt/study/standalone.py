@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt import core
-from metaopt.core import InputError, Problem, Result, Search
-from metaopt.core import check_limits
+from metaopt.core import InputError, Problem, Result, Search, check_limits
 from metaopt.study.plain import plain
 
 

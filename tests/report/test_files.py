@@ -177,8 +177,8 @@ def test_a_page_that_would_be_too_large_gets_bitmaps(make_study, tmp_path, monke
     sheet = writer.contents.convergence_sheet(writer.dataset_scopes(study))
     figure = page.ShownFigure(sheet, "convergence", render(sheet, ["png", "svg"]))
     chapters = [page.Chapter("data", [], [page.Section("Search", [figure])])]
-    vector = page.render_page(study, chapters, page.Section("Summary"))
+    vector = page.render_page(study, chapters, page.Section("Summary"), page.Section(""))
     monkeypatch.setattr(page, "FIGURE_BYTES", 1000)
-    bitmap = page.render_page(study, chapters, page.Section("Summary"))
+    bitmap = page.render_page(study, chapters, page.Section("Summary"), page.Section(""))
     assert "image/png" in bitmap and "image/png" not in vector
     assert len(bitmap) < len(vector) / 2
