@@ -23,10 +23,12 @@ PEERS = [
     "pymoo:ga(population=50)",
     "nevergrad:DiscreteLenglerOnePlusOne",
     "nevergrad:NGOpt",
+    "mealpy:BaseGA",
     "mealpy:OriginalGWO",
     "floating",
     "ga",
     "annealing",
+    "one-plus-one",
     "optuna:tpe",
 ]
 # Each leaves out one ingredient, at the budget where it should matter, on the design problems.
@@ -96,7 +98,10 @@ def report(runs: pd.DataFrame) -> None:
     show("Mean rank", ranks.sort_values("all"))
     if "auto" not in complete:
         return
-    peer = ranks["all"].drop("auto").idxmin()
+    peers = ranks["all"].drop("auto").dropna().sort_values().index
+    peer, short = peers[0], runs[(runs["method"] == "auto") & (runs["budget"] == SHORT)]
+    matched = complete[peers].ge(short.groupby("problem")["fitness"].median(), axis="index")
+    show(f"Problems on which auto's {SHORT} match a peer's {LONG}", matched.sum())
     against = pd.DataFrame([_against(runs[runs["problem"] == n], peer) for n in order], order)
     for name, table in (("design", against[~held_out]), ("held out", against[held_out])):
         show(f"Against {peer}, {name}", pd.concat([table, table.mean().to_frame("mean").T]))
@@ -154,9 +159,9 @@ def draw(runs: pd.DataFrame) -> Figure:
         for index, method in enumerate(["auto", *PEERS]):
             if curves := of_problem[of_problem["method"] == method]["curve"].tolist():
                 look = {
-                    "color": f"C{index - 1}",
+                    "color": f"C{(index - 1) % 10}",
                     "linewidth": 1,
-                    "linestyle": ["-", "--"][index % 2],
+                    "linestyle": "--" if index > 10 else "-",
                 }
                 look = look if index else {"color": "black", "linewidth": 2, "zorder": 3}
                 ax.plot(np.arange(1, LONG + 1), np.median(curves, axis=0), label=method, **look)
