@@ -28,5 +28,6 @@ def families() -> list[str]:
     folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     atexit.register(folder.cleanup)
     font.save(path := Path(folder.name, "latin.ttf"))
+    font.close()
     font_manager.fontManager.addfont(path)
     return [_FAMILY, "DejaVu Sans", "sans-serif"]
