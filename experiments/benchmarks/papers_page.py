@@ -39,10 +39,19 @@ def part(study: Study, name: str, kind: str) -> str:
     wanted = contents.Sheet if extension else contents.Table
     item = next(each for each in items if each.name == stem and isinstance(each, wanted))
     if not extension:
-        return _markdown(item.frame)
+        return _markdown(_by_protocol(item.frame) if stem == "additions" else item.frame)
     image = f"images/{name}.{extension}"
     (DOCS / image).write_bytes(render(item, [extension])[extension])
     return f"![{item.caption}]({image})\n"
+
+
+def _by_protocol(additions: pd.DataFrame) -> pd.DataFrame:
+    """One row for both protocols, each a cell of ours to theirs: sizes, accuracies, the goal."""
+    cell = "{our features:g} to {its features:g}: {our accuracy:.2f} to {its accuracy:.2f}; {goal}"
+    cells = additions.assign(cell=[cell.format(**row) for row in additions.to_dict("records")])
+    keys = ["dataset", "method", "detector", "ours"]
+    table = cells.pivot_table("cell", keys, "protocol", "first", sort=False)
+    return table.add_suffix(" protocol").reset_index()
 
 
 def _markdown(table: pd.DataFrame) -> str:

@@ -58,7 +58,7 @@ def additions_table(study: Study) -> pd.DataFrame:
         sizes = lines.size(theirs, protocol), lines.size(ours, protocol)
         misses = {
             "less accurate": lead.points < -lead.noise,
-            "a little less accurate": -lead.noise <= lead.points < 0,
+            "lower within noise": -lead.noise <= lead.points < 0,
             "over half the features": 2 * sizes[1] > sizes[0],
         }
         rows.append(

@@ -99,7 +99,7 @@ def paper_tables(study: Study) -> list[Table]:
     )
     additions = (
         "Our subset beside the paper's, with the same detector and protocol. The goal is the same "
-        "test accuracy or better, with half the features or fewer. A little is within the noise."
+        "test accuracy or better, with half the features or fewer."
     )
     published = "Published and measured: the median size, and mean test figures in percent."
     return [

@@ -94,5 +94,5 @@ def test_our_goal_needs_the_accuracy_and_half_the_features():
     assert goals == [
         "met",
         "less accurate",
-        *["a little less accurate, over half the features"] * 2,
+        *["lower within noise, over half the features"] * 2,
     ]
