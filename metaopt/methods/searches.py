@@ -1,12 +1,23 @@
 """Methods that are a solver's search."""
 
+import contextlib
 import copy
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
-from metaopt.core import Evaluation, InputError, Mask, Problem, Solver, Space, Workers
+from metaopt.core import (
+    Evaluation,
+    InputError,
+    Mask,
+    Problem,
+    Search,
+    Solver,
+    SolverError,
+    Space,
+    Workers,
+)
 from metaopt.core.solver_files import source_digest
 from metaopt.methods.base import Method, Outcome, Task, describe, outcome_of_search
 from metaopt.methods.final_pick import final_pick, finalists
@@ -24,6 +35,12 @@ class SolverSearch(Method):
 
     def run(self, task: Task) -> Outcome:
         return self._search(task, task.problem)
+
+    def check(self, problem: Problem, **limits: Any) -> None:
+        """Refuse a problem that the solver cannot search, without scoring anything."""
+        # A solver that is merely broken fails in its own runs, and costs the study no more.
+        with contextlib.suppress(SolverError):
+            Search(problem, self.solver, **limits).stop()
 
     def identity(self) -> str:
         return f"{self!r} {source_digest(self.solver)}"

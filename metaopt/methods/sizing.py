@@ -92,9 +92,10 @@ def rank_bits(task: Task, selector: Any) -> tuple[np.ndarray, Any]:
     fitted = clone(selector)
     if fitted.get_params().get("random_state", 0) is None:
         fitted.set_params(random_state=task.seed)
-    steps = task.problem.preprocess if task.rank_prepared else ()
-    rows = Preparation(steps, task.problem.seed).fit_resample(task.X, task.y) if steps else None
-    fitted.fit(*rows or (task.X, task.y))
+    X, y = task.X, task.y
+    if task.rank_prepared:
+        X, y = Preparation(task.problem.preprocess, task.problem.seed).fit_resample(X, y)
+    fitted.fit(X, y)
     ranked = fitted.order_ if hasattr(fitted, "order_") else np.flatnonzero(fitted.get_support())
     return to_bits(task.problem, ranked), fitted
 

@@ -1,6 +1,5 @@
 """One split of one data set, on which methods search and detectors are tested."""
 
-import contextlib
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import metaopt.problems as problems
-from metaopt.core import Journal, Problem, Search, SolverError, Workers
+from metaopt.core import Journal, Problem, Workers
 from metaopt.data import Split
 from metaopt.methods import Method, Outcome, Task
 from metaopt.methods.base import Watch, outcome_of
@@ -41,9 +40,7 @@ class Arena:
         if isinstance(method, OnOwnProblem):
             self._under(method.settings).check(method.method)
         elif type(method) is SolverSearch:
-            # A solver that is merely broken fails in its own runs, and costs the study no more.
-            with contextlib.suppress(SolverError):
-                Search(self.problem, method.solver, **self._limits).stop()
+            method.check(self.problem, **self._limits)
 
     def search(
         self,

@@ -25,7 +25,7 @@ class Refit(Checked):
     tune: str | None = None
     space: str | None = None
     fitness: str | None = None
-    budget: Count | None = None
+    budget: Count = TUNING_BUDGET
     population: Count | None = None
     tune_rows: Count = 20_000
     while_searching: dict[str, Any] = {}
@@ -36,7 +36,7 @@ class Refit(Checked):
 
     def tuner(self) -> Method:
         """The method that `tune` names."""
-        population = self.population or small_population(self.budget or TUNING_BUDGET)
+        population = self.population or small_population(self.budget)
         return make_method(self.tune, population=population)
 
     def __repr__(self) -> str:

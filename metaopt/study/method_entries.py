@@ -76,9 +76,10 @@ def build_method(label: str, spec: Any, config: DataConfig, kind: str) -> Method
     method = make_method(own.pop("method"), **defaults)
     if own.pop("final_pick", config.final_pick) and isinstance(method, SolverSearch):
         method = replace(method, final_pick=True)
-    for needs in filter(None, [method.needs, own and "features"]):
-        if needs != kind:
-            raise InputError(f"{label} {_ONLY_FOR[str(needs)]}")
+    if method.needs and method.needs != kind:
+        raise InputError(f"{label} {_ONLY_FOR[method.needs]}")
+    if own and kind != "features":
+        raise InputError(f"{label} {_ONLY_FOR['features']}")
     if own and isinstance(method, Extraction | PcaGwo):
         raise InputError(f"{label} makes components, so it takes no settings but the study's.")
     return OnOwnProblem(method, own) if own else method

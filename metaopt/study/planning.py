@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from metaopt.core import Workers, planned_budget
-from metaopt.core.solver import TUNING_BUDGET
 from metaopt.core.workers import count_jobs
 from metaopt.detectors import build_model
 from metaopt.methods.base import describe
@@ -84,6 +83,6 @@ def _time_refit(arena: Arena, outcome: dict[str, Any], refit: Refit) -> float:
     timed = arena.test(outcome, probe, 0, 1)
     fitted_rows = rows * arena.config.refits
     if refit.tune:
-        fitted_rows += (refit.budget or TUNING_BUDGET) * min(refit.tune_rows, available)
+        fitted_rows += refit.budget * min(refit.tune_rows, available)
     scale = (epochs or 1) * fitted_rows / min(available, _PROBE_ROWS)
     return timed["fit_seconds"] * scale + timed["predict_seconds"]

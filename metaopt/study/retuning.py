@@ -1,10 +1,8 @@
 """Tunes a detector on the columns that a method chose, just before it is refitted."""
 
-import contextlib
 from typing import Any
 
-from metaopt.core import Search, SolverError, Workers
-from metaopt.core.solver import TUNING_BUDGET
+from metaopt.core import Workers
 from metaopt.data import Split, sample
 from metaopt.methods import Outcome, Task
 from metaopt.methods.searches import SolverSearch
@@ -20,7 +18,7 @@ def tuned(
 ) -> Outcome:
     """The outcome of the search that `refit.tune` names. It sees training rows only."""
     problem = _problem(refit, config, split, features, extractor)
-    task = Task(problem, problem.X, problem.y, seed, Workers(), refit.budget or TUNING_BUDGET)
+    task = Task(problem, problem.X, problem.y, seed, Workers(), refit.budget)
     outcome = refit.tuner().run(task)
     outcome.notes = [*problem.notes, *outcome.notes]
     return outcome
@@ -31,8 +29,7 @@ def check_tuning(refit: Refit, config: DataConfig, split: Split) -> None:
     few = Split(sample(split.train, _CHECKED_ROWS, config.seed), split.test)
     problem, method = _problem(refit, config, few, list(few.train.X), None), refit.tuner()
     if isinstance(method, SolverSearch):
-        with contextlib.suppress(SolverError):
-            Search(problem, method.solver, budget=refit.budget or TUNING_BUDGET).stop()
+        method.check(problem, budget=refit.budget)
 
 
 def _problem(
