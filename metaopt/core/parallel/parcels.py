@@ -11,7 +11,7 @@ from typing import Any
 
 import cloudpickle
 
-from metaopt.core.identity import own_modules
+from metaopt.core.own_code import own_modules
 
 _registering = threading.Lock()
 
