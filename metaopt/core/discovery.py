@@ -7,7 +7,7 @@ from typing import Any
 from metaopt.core.errors import InputError
 from metaopt.core.registry import Registry, configure, parse_spec
 from metaopt.core.solver import Solver
-from metaopt.core.solver_files import solver_in_file
+from metaopt.core.user_files import solver_in_file
 
 SOLVERS = Registry(
     "solver",

@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import InvalidParameterError
 from metaopt.core.errors import InputError, import_extra, unknown
 from metaopt.core.identity import fingerprint, plain
 from metaopt.core.registry import Registry, configure, parse_spec
-from metaopt.core.solver_files import named_in_file
+from metaopt.core.user_files import named_in_file
 from metaopt.data.targets import require_classifier
 
 _HERE = "metaopt.detectors"
