@@ -17,13 +17,13 @@ from metaopt.methods import DEFAULT_METHOD
 from metaopt.papers.protocols import describe_for_report, paper_of, with_paper_protocols
 from metaopt.study.datasets import load_data
 from metaopt.study.estimate import estimate
-from metaopt.study.executors import Local
 from metaopt.study.exporting import check_target, write_reduced
 from metaopt.study.plan import Job, labels_named, method_specs, plan, shard_of, sweeps_of
 from metaopt.study.preflight import check_jobs
-from metaopt.study.progress import ProgressDisplay
 from metaopt.study.results import Study
-from metaopt.study.runner import Runner
+from metaopt.study.running.executors import Local
+from metaopt.study.running.progress import ProgressDisplay
+from metaopt.study.running.runner import Runner
 from metaopt.study.settings.checking import checked
 from metaopt.study.settings.groups import (
     CompareKeywords,
@@ -302,7 +302,7 @@ def _run_jobs(
 def _executor(jobs: int | None, scheduler: Any) -> Local:
     if scheduler is None:
         return Local(jobs)
-    from metaopt.study.cluster import Cluster
+    from metaopt.study.running.cluster import Cluster
 
     return Cluster(scheduler, jobs)
 

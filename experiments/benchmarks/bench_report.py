@@ -13,8 +13,8 @@ import metaopt
 from experiments.benchmarks.harness import timed
 from metaopt.api import prepare
 from metaopt.data import synthetic_traffic
-from metaopt.study.executors import Local
-from metaopt.study.runner import Runner
+from metaopt.study.running.executors import Local
+from metaopt.study.running.runner import Runner
 from metaopt.study.storage.merging import merge_stores
 from metaopt.study.storage.resume import resume
 from metaopt.study.storage.store import Store

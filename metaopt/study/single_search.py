@@ -68,7 +68,7 @@ def minimize(
             journal = stack.enter_context(stored_journal(out, problem, solver, limits))
             limits["journal"] = journal
         if progress:
-            from metaopt.study.progress import ProgressDisplay
+            from metaopt.study.running.progress import ProgressDisplay
 
             callback = stack.enter_context(ProgressDisplay()).following(callback)
         return core.minimize(problem, solver, jobs=jobs, callback=callback, **limits)

@@ -22,8 +22,8 @@ from metaopt.core import Evaluation, Record, Workers
 from metaopt.core.parallel.cores import give_way
 from metaopt.core.parallel.processes import Processes, WorkerDied
 from metaopt.problems import FeatureSelection, Tuning
-from metaopt.study import executors
 from metaopt.study.results import RunKey
+from metaopt.study.running import executors
 from metaopt.study.settings.keywords import study_of_keywords
 from metaopt.study.storage.chunks import pack, unpack
 from metaopt.study.storage.store import Store

@@ -14,8 +14,8 @@ import metaopt
 from metaopt import InputError
 from metaopt.api import prepare
 from metaopt.core.identity import plain
-from metaopt.study.executors import Local
-from metaopt.study.runner import Runner
+from metaopt.study.running.executors import Local
+from metaopt.study.running.runner import Runner
 from metaopt.study.settings.keywords import study_of_keywords
 from metaopt.study.storage.store import FILE_NAME, Store
 

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from metaopt.core import Search
 
 if TYPE_CHECKING:
-    from metaopt.study.runner import Progress as State
+    from metaopt.study.running.runner import Progress as State
 
 _LINE_SECONDS = 15
 

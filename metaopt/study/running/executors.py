@@ -21,9 +21,10 @@ from metaopt.data import Split
 from metaopt.detectors import Detector, build_model
 from metaopt.detectors.neural.base import Network
 from metaopt.methods import RunRecord
-from metaopt.study import evaluation, remote
+from metaopt.study import evaluation
 from metaopt.study.plan import Job, Refit, refits_of
-from metaopt.study.remote import Address, Relay
+from metaopt.study.running import remote
+from metaopt.study.running.remote import Address, Relay
 from metaopt.study.storage.chunks import Chunk
 from metaopt.study.storage.journal import StoredJournal
 

@@ -15,10 +15,11 @@ import cloudpickle
 from metaopt.core import InputError, Problem, SearchFailed, Workers, import_extra
 from metaopt.detectors import Detector
 from metaopt.methods import RunRecord
-from metaopt.study import evaluation, remote
-from metaopt.study.executors import Local, Placement, Report, relayed, watching
+from metaopt.study import evaluation
 from metaopt.study.plan import Job, Refit
-from metaopt.study.remote import Address, Relay
+from metaopt.study.running import remote
+from metaopt.study.running.executors import Local, Placement, Report, relayed, watching
+from metaopt.study.running.remote import Address, Relay
 from metaopt.study.storage.journal import StoredJournal
 from metaopt.study.storage.store import StoreError
 

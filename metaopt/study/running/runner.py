@@ -20,9 +20,9 @@ from metaopt.core.identity import fingerprint
 from metaopt.detectors import Detector, save_detector
 from metaopt.methods import RunRecord
 from metaopt.methods.base import record_of_search
-from metaopt.study.executors import Local, Placement, SoFar
 from metaopt.study.plan import Job, Refit, by_setup
 from metaopt.study.results import RunKey
+from metaopt.study.running.executors import Local, Placement, SoFar
 from metaopt.study.storage.resume import unfinished
 from metaopt.study.storage.store import Store, StoreError
 
