@@ -16,8 +16,8 @@ PAGE = Path(__file__).with_name("api.md")
 OPENING = """\
 # API reference
 
-Every public name, by task. `help(name)` explains its parameters and methods, and `**settings` are
-[a study's](settings.md). `make api` writes this page from the docstrings."""
+Every public name, by task. `help(name)` explains it in full, with the keywords that `…` stands for;
+those of `select`, `compare` and `tune` are the [settings](settings.md). `make api` writes this page."""
 
 # A heading, its manual pages, and its modules with their names. "*" is every name of the module's
 # `__all__` that no section lists.
@@ -86,12 +86,9 @@ DESCRIPTIONS = {
 }
 
 # These classes' members get a line each. Those of other classes are only named.
-EXPLAINED = {"Study", "Result", "Run", "ContinuousSolver", "FeatureSelection", "Tuning"}
-TAKE_SETTINGS = {"select", "compare", "tune"}
-# The tables of solvers.md and filters.md describe these classes under their registered names.
-REGISTERED = {
-    registry[name]: name for registry in (SOLVERS, FILTERS, EXTRACTORS) for name in registry
-}
+EXPLAINED = {"Study", "Result", "Run"}
+# The tables of solvers.md and filters.md describe these classes.
+REGISTERED = {registry[name] for registry in (SOLVERS, FILTERS, EXTRACTORS) for name in registry}
 
 
 def reference() -> str:
@@ -128,17 +125,26 @@ def _link(page: str) -> str:
 
 
 def _listing(module: Any, names: list[str]) -> str:
-    registered, lines = [], []
+    families: dict[str, list[str]] = {}
+    lines = []
     for name in sorted(names, key=DESCRIPTIONS.__contains__):
         value = getattr(module, name)
-        if inspect.isclass(value) and value in REGISTERED:
-            members = "".join(f", {call}" for call, _ in _members(value))
-            registered.append(f"`{name}` (`{REGISTERED[value]}`{members})")
+        if family := _family(value):
+            families.setdefault(family, []).append(f"`{name}`")
         else:
             lines += _entry(name, value)
-    if registered:
-        lines.insert(0, f"- Each class, with its name in those tables: {', '.join(registered)}.")
-    return "\n".join(lines)
+    named = [f"- {family}: {', '.join(members)}." for family, members in families.items()]
+    return "\n".join(named + lines)
+
+
+def _family(value: Any) -> str:
+    """The heading of a group of like things, which are only named; or else nothing."""
+    if inspect.isclass(value) and value in REGISTERED:
+        return "The classes behind those tables"
+    home = getattr(value, "__module__", "")
+    if home.startswith("metaopt.report.plots."):
+        return "Plots"
+    return home.rpartition(".")[2].capitalize() if home.startswith("metaopt.operators.") else ""
 
 
 def _entry(name: str, value: Any) -> Iterator[str]:
@@ -149,14 +155,16 @@ def _entry(name: str, value: Any) -> Iterator[str]:
         raise SystemExit(f"{name} needs a docstring, or a line in DESCRIPTIONS of {__file__}.")
     is_error = inspect.isclass(value) and issubclass(value, Exception)
     signature = "" if is_error else _signature(value)
-    if name in TAKE_SETTINGS:
-        signature = f"{signature.partition('*')[0]}**settings)"
     yield f"- `{name}{signature}`{_summary(value)}"
     members = dict(_members(value)) if inspect.isclass(value) else {}
     if name in EXPLAINED:
-        yield from (f"  - {call}{_summary(member)}" for call, member in members.items())
+        yield from (f"  - {_call(*member)}{_summary(member[1])}" for member in members.items())
     elif members:
-        yield f"  - {', '.join(members)}"
+        yield f"  - {', '.join(f'`.{member}`' for member in members)}"
+
+
+def _call(name: str, member: Any) -> str:
+    return f"`.{name}{_signature(member) if callable(member) else ''}`"
 
 
 def _members(owner: type) -> Iterator[tuple[str, Any]]:
@@ -169,20 +177,19 @@ def _members(owner: type) -> Iterator[tuple[str, Any]]:
             continue
         member = getattr(owner, name)
         if member.__doc__ or not any(hasattr(base, name) for base in owner.__mro__[1:]):
-            yield f"`.{name}{'' if is_property else _signature(member)}`", member
+            yield name, member
 
 
 def _signature(function: Any) -> str:
-    """Names and defaults. A default that is no plain value shows as `...`."""
+    """The parameters that may be given by position, and … for the others."""
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    shown = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    words = [p.name if p.default is p.empty else f"{p.name}={_default(p)}" for p in shown]
+    return f"({', '.join(words + ['…'] * (len(shown) < len(parameters)))})"
 
-    def bare(parameter: inspect.Parameter) -> inspect.Parameter:
-        plain = parameter.default is parameter.empty or "<" not in repr(parameter.default)
-        default = parameter.default if plain else ...
-        return parameter.replace(annotation=parameter.empty, default=default)
 
-    parameters = inspect.signature(function).parameters.values()
-    signature = inspect.Signature([bare(each) for each in parameters if each.name != "self"])
-    return str(signature).replace("=Ellipsis", "=...")
+def _default(parameter: inspect.Parameter) -> str:
+    return "…" if "<" in repr(parameter.default) else repr(parameter.default)
 
 
 def _summary(value: Any) -> str:
