@@ -20,8 +20,7 @@ A setting has one name as a Python keyword, as a key of a [study file](studies.m
 hyphens, as an option: `--max-features`. A list may be text with commas, but
 {singular} take one item at a time. `make api` writes this page from the code.
 
-A setting that nothing in the study reads is refused, unless it repeats the default, or is a limit,
-`seed`, `jobs` or `refits`. In a `study.toml` that metaopt wrote, it gets a note instead.
+A setting that would have no effect on the study is refused.
 
 {defaults}"""
 
@@ -50,7 +49,7 @@ TABLES = {
 def page() -> str:
     singular = ", ".join(f"`{flag_of(key)}`" for key in ("detectors", "groups", "starts"))
     defaults = " ".join(
-        f"`{command}` starts from {', '.join(f'`{k} = {json.dumps(v)}`' for k, v in own.items())}."
+        f"`{command}` starts from {', '.join(f'`{_written(*each)}`' for each in own.items())}."
         for command, own in groups.COMMAND_DEFAULTS.items()
         if own
     )
@@ -71,16 +70,19 @@ def _keys(members: Iterable[type]) -> dict[str, groups.Declared]:
 
 
 def _table(keys: dict[str, groups.Declared]) -> str:
-    rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    rows = ["| Setting, with its default | Meaning |", "|---|---|"]
     for key, each in keys.items():
-        default = (
-            "" if each.setting.default in (None, "", [], {}) else json.dumps(each.setting.default)
-        )
+        default = each.setting.default
+        shown = key if default in (None, "", [], {}) else _written(key, default)
         choices = get_args(each.type) if get_origin(each.type) is Literal else ()
-        listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." * bool(choices)
-        shown = "required" if each.required else default and f"`{default}`"
-        rows.append(f"| `{key}` | {shown} | {each.setting.help}{listed} |")
+        listed = ", ".join(f"`{choice}`" for choice in choices)
+        words = [each.setting.help, "Required." * each.required, listed and f"One of {listed}."]
+        rows.append(f"| `{shown}` | {' '.join(filter(None, words))} |")
     return "\n".join(rows)
+
+
+def _written(key: str, value: object) -> str:
+    return f"{key}={json.dumps(value)}"
 
 
 if __name__ == "__main__":

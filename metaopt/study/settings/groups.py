@@ -77,7 +77,7 @@ class Protocol(TypedDict, total=False):
     split: A[str, S("stratified", "How test rows are chosen: stratified, time or group:COLUMN.")]
     test_size: A[Share, S(0.2, "The share of the distinct rows that is held out.")]
     outer_folds: A[int, Ge(2), S(5, "The folds of the nested protocol.")]
-    duplicates: A[Literal["once", "keep"], S("once", "Keep equal rows together, or split them.")]
+    duplicates: A[Literal["once", "keep"], S("once", "With keep, a split may part equal rows.")]
     preprocess: A[Names, S([], "Steps fitted inside each fold; see `metaopt list`.")]
 
 
