@@ -12,8 +12,9 @@ from typing import Any
 from metaopt.core.errors import InputError, locate, unknown
 from metaopt.core.solver import Solver
 
-_importing = threading.Lock()
-_beside: set[str] = set()  # the modules that solver files have brought in
+_importing = threading.RLock()
+_running: set[Path] = set()  # the files whose import is under way
+_beside: set[str] = set()  # the modules that such files have imported from their own folders
 
 
 def solver_in_file(path: Path, name: str) -> type[Solver]:
@@ -44,6 +45,9 @@ def _load(path: Path) -> ModuleType:
         raise InputError(f"The file {path} does not exist.")
     file = path.resolve()
     with _importing:
+        if file in _running:
+            raise InputError(f'{path} loads itself. Put that under `if __name__ == "__main__":`.')
+        _running.add(file)
         try:
             sources = _sources(file)
             contents = b"".join([bytes(file), *map(Path.read_bytes, sources.values())])
@@ -52,6 +56,8 @@ def _load(path: Path) -> ModuleType:
                 _execute(name, file, sources)
         except (Exception, SystemExit) as error:
             raise InputError(f"{path} cannot be imported. {locate(error)}") from error
+        finally:
+            _running.remove(file)
     return sys.modules[name]
 
 

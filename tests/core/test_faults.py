@@ -149,6 +149,18 @@ def test_a_solver_file_imports_the_files_beside_it_and_changes_with_them(tmp_pat
         make_solver("mine.py")
 
 
+def test_a_solver_file_may_load_another_but_not_itself(tmp_path):
+    first, second = (f"{tmp_path / name}:Mine" for name in ("first.py", "second.py"))
+    text = "import metaopt.core, metaopt.solvers\nclass Mine(metaopt.solvers.GA): pass\n"
+    loading = f"{text}Mine.found = metaopt.core.make_solver({first!r})\n"
+    (tmp_path / "first.py").write_text(text)
+    (tmp_path / "second.py").write_text(loading)
+    assert make_solver(second).found == make_solver(first)
+    (tmp_path / "first.py").write_text(loading)
+    with pytest.raises(InputError, match=r'(?s)__name__ == "__main__".*line 3'):
+        make_solver(first)
+
+
 def test_a_failed_write_names_the_file_and_leaves_the_old_one(tmp_path):
     (tmp_path / "table.csv").write_text("old")
     with pytest.raises(OSError, match=r"No space.*table\.csv'"), replacing(tmp_path / "table.csv"):
