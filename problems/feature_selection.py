@@ -122,7 +122,7 @@ class FeatureSelection(Problem):
             raise InputError(f"size_weight must be from 0 to 1, not {size_weight!r}.")
         if not (isinstance(memory, _NUMBERS) and memory >= 0):
             raise InputError(f"memory must be a number of bytes from 0, not {memory!r}.")
-        self.model, self.metric, self.size_weight = model, metric, float(size_weight)
+        self.metric, self.size_weight = metric, float(size_weight)
         self.objectives = _checked_objectives(objectives)
         self.preprocess = (preprocess,) if isinstance(preprocess, str) else tuple(preprocess)
         if self.preprocess:
@@ -131,9 +131,8 @@ class FeatureSelection(Problem):
         self.feature_names: list[str] = self.X.columns.tolist()
         if not self.feature_names:
             raise InputError("X has no columns to choose from.")
-        self.request = make_request(model, metric, fit_params or {}, table, self.y, self.classes)
+        self._set_model(model, fit_params or {}, table)
         self._metric = None if self.request.scorer else resolve_metric(metric)
-        self.model_input = table if self.request.frames else self.X
         if self.request.needs_refits and compiled_model(model):
             self.notes = (_tell_of_twin(model, *self.request.fit_params or ["this metric"]),)
         self._bits = Bits(self.feature_names, groups, costs)
@@ -215,7 +214,8 @@ class FeatureSelection(Problem):
         Folds that were given stay as they are, since they may keep hosts or periods apart.
         """
         twin = copy.copy(self)
-        twin.model = self.model if model is None else model
+        if model is not None:
+            twin._set_model(model, self.request.fit_params, self.model_input)
         twin._make_folds(seed)
         return twin
 
@@ -234,6 +234,11 @@ class FeatureSelection(Problem):
             *(fingerprint((n, np.asarray(v))) for n, v in self.request.fit_params.items()),
         )
         return f"{super().identity()} {settings} {digest.hexdigest()[:16]}"
+
+    def _set_model(self, model: Any, fit_params: Mapping[str, Any], table: pd.DataFrame) -> None:
+        self.model = model
+        self.request = make_request(model, self.metric, fit_params, table, self.y, self.classes)
+        self.model_input = table if self.request.frames else self.X
 
     def _make_folds(self, seed: int | None) -> None:
         self.seed = int(np.random.default_rng().integers(2**31)) if seed is None else seed

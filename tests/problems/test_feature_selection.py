@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.model_selection import ShuffleSplit, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from metaopt.core import InputError, SearchFailed, Workers, minimize
@@ -169,6 +171,16 @@ def test_refolding_draws_new_folds_but_keeps_given_ones():
     assert (problem.refolded(5).evaluate(MASKS) != problem.evaluate(MASKS)).any()
     given = FeatureSelection(X, Y, cv=iter(problem.folds))
     assert (given.refolded(5).evaluate(MASKS) == problem.evaluate(MASKS)).all()
+
+
+def test_refolding_with_another_model_equals_a_new_problem_of_that_model():
+    by_name = make_pipeline(make_column_transformer(("passthrough", [*"abcdefgh"])), GaussianNB())
+    for first, second in ("naive-bayes", by_name), (by_name, "naive-bayes"):
+        refolded = FeatureSelection(X, Y, first).refolded(5, second)
+        new = FeatureSelection(X, Y, second, seed=5)
+        assert (refolded.evaluate(MASKS[:2]) == new.evaluate(MASKS[:2])).all()
+    with pytest.raises(InputError, match="Did you mean 'tree'"):
+        refolded.refolded(5, "tre")
 
 
 def test_it_pickles_without_its_remembered_work():
