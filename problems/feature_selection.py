@@ -19,13 +19,8 @@ from metaopt.data.splitting.folds import inner_folds, label_codes, require_class
 from metaopt.data.splitting.repeats import row_hashes
 from metaopt.problems.constraints import Bits, Costs, Groups
 from metaopt.problems.metrics import false_alarms, missed, resolve_metric
-from metaopt.problems.models.cross_validation import (
-    CrossValidation,
-    Models,
-    Scored,
-    compiled_model,
-    make_request,
-)
+from metaopt.problems.models.building import Models, compiled_model, make_request
+from metaopt.problems.models.cross_validation import CrossValidation, Scored
 from metaopt.problems.rankings import filter_orders
 
 _RATES = {"missed": missed, "false_alarms": false_alarms}

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from metaopt.core.errors import InputError, unknown
@@ -50,12 +50,9 @@ def configure(
     if inspect.isabstract(factory):
         raise InputError(f"{name} lacks the method {min(factory.__abstractmethods__)}.")
     parameters = inspect.signature(factory).parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        check_setting_names(name, settings, parameters)
     for key, value in settings.items():
-        if key not in parameters and not takes_any:
-            if not parameters:
-                raise InputError(f"{name} has no settings, but was given {key!r}.")
-            raise unknown(f"{name} setting", key, parameters)
         if key in parameters and isinstance(value, str):
             default = parameters[key].default
             if isinstance(default, int | float) and "str" not in str(parameters[key].annotation):
@@ -66,6 +63,14 @@ def configure(
     except TypeError as error:
         raise InputError(f"{name} cannot be built from its settings: {error}.") from None
     return factory(**{**known, **settings})
+
+
+def check_setting_names(owner: str, given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if not known:
+            raise InputError(f"{owner} has no settings, but was given {name!r}.")
+        if name not in known:
+            raise unknown(f"{owner} setting", name, known)
 
 
 def split_list(text: str, separator: str = ",") -> list[str]:
