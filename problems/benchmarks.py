@@ -3,11 +3,10 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
-from metaopt.core import FunctionProblem, InputError, Mask, Real, unknown
+from metaopt.core import FunctionProblem, Mask, Real, checked_count, unknown
 
 
 def sphere(z: np.ndarray) -> np.ndarray:
@@ -118,12 +117,7 @@ def benchmark_problem(
         raise unknown("test problem", name, BENCHMARKS)
     if dim is None:
         dim = 41 if name in _BINARY else 10
-    for setting, value, least in (("dim", dim, 2), ("seed", seed, 0)):
-        if not isinstance(value, Integral) or value < least:
-            raise InputError(
-                f"The {setting} of a test problem must be a whole number of at least {least}, "
-                f"not {value!r}."
-            )
+    dim, seed = checked_count("dim", dim, 2), checked_count("seed", seed, 0)
     # A stream apart from a search with the same seed, whose points would echo the optimum.
     rng = np.random.default_rng(seed).spawn(1)[0]
     if name in _BINARY:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core import InputError, Mask, unknown
+from metaopt.core import InputError, Mask, checked_count, unknown
 
 Feature = str | int
 Groups = Mapping[str, Iterable[Feature]] | Iterable[Iterable[Feature]]
@@ -62,10 +62,8 @@ class Bits:
         """The masks that meet these constraints. Impossible ones are refused."""
         limits = {"least": min_features, "greatest": max_features, "exact": n_features}
         for kind, limit in limits.items():
-            if limit is not None and not (isinstance(limit, Integral) and limit >= 1):
-                raise InputError(
-                    f"The {kind} number of features must be a whole number from 1, not {limit!r}."
-                )
+            if limit is not None:
+                checked_count(f"{kind} number of features", limit, 1)
         on, off = self.find(required), self.find(banned)
         if both := sorted(set(on) & set(off)):
             raise InputError(f"{self.names[both[0]]!r} is both required and banned. Choose one.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from metaopt.core import InputError, Workers
+from metaopt.core import Workers, checked_count
 from metaopt.data.splitting.repeats import row_hashes
 from metaopt.kernels.tree import binning
 from metaopt.kernels.tree.growing import Samples, Workspace, new_workspace, score_masks
@@ -97,9 +97,7 @@ class Forest(Tree):
     class shares, as in scikit-learn's `RandomForestClassifier(max_features=None)`."""
 
     def __init__(self, fold: Fold, n_estimators: int = 30, _placed: Placed | None = None) -> None:
-        if not (isinstance(n_estimators, int | np.integer) and n_estimators >= 1):
-            raise InputError(f"n_estimators must be a whole number from 1, not {n_estimators!r}.")
-        self.n_estimators = n_estimators
+        self.n_estimators = checked_count("n_estimators", n_estimators, 1)
         super().__init__(fold, _placed)
 
     def _draw(self, fold: Fold, placed: Placed) -> list[np.ndarray]:
