@@ -80,7 +80,7 @@ class FeatureSelection(Problem):
     folds : list of (train, validation) row positions
         Each fold is also scored on its share of the frequent rows, which always train.
     notes : tuple of str
-        Says so if a compiled model's scikit-learn twin has to stand in for it.
+        Says so if a compiled model's scikit-learn equivalent has to stand in for it.
     """
 
     def __init__(
@@ -199,20 +199,20 @@ class FeatureSelection(Problem):
     def fresh(self) -> Self:
         """A copy that shares the prepared rows, and remembers no other search's work."""
         self._validation.models.get(Workers())  # now, so that no search is timed with it
-        twin = copy.copy(self)
-        twin._validation = CrossValidation(self._validation.models)
-        return twin
+        other = copy.copy(self)
+        other._validation = CrossValidation(self._validation.models)
+        return other
 
     def refolded(self, seed: int, model: Any = None) -> Self:
         """The same problem on folds drawn with another seed, and perhaps with another model.
 
         Folds that were given stay as they are, since they may keep hosts or periods apart.
         """
-        twin = copy.copy(self)
+        other = copy.copy(self)
         if model is not None:
-            twin._set_model(model, self.request.fit_params, self.model_input)
-        twin._make_folds(seed)
-        return twin
+            other._set_model(model, self.request.fit_params, self.model_input)
+        other._make_folds(seed)
+        return other
 
     def identity(self) -> str:
         digest = hashlib.sha256(repr((self.feature_names, self.bit_names)).encode())

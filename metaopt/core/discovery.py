@@ -61,6 +61,7 @@ def solver_registry() -> Registry:
 
     entries = entry_points(group="metaopt.solvers")
     plugins = {entry.name.lower(): entry.value for entry in entries}
+    # The built-in ones come first in the list, and win a clash of names.
     return Registry("solver", {**SOLVERS.targets, **plugins, **SOLVERS.targets})
 
 

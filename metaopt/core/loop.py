@@ -21,7 +21,7 @@ log = logging.getLogger("metaopt")
 # A slow batch is scored in parts of about this length, which bounds what a crash loses
 # and how late a timeout or Ctrl-C takes effect.
 _PART_SECONDS = 1.0
-_LONE_BATCHES = 10
+_LONE_BATCHES = 10  # batches of one candidate in a row, after which idle jobs are reported
 # A stored candidate that gets the same new score this often in a row has changed; it is not noisy.
 _RETRIES = 5
 

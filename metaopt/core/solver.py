@@ -36,6 +36,10 @@ class Run:
         Gives orders of the first mask's bits, best first, by the problem's filters; often none.
     evaluations, iteration : int
         Candidates scored so far, and the current iteration; the first batch is iteration 0.
+    marks_iterations : bool
+        Whether the solver counts iterations, through `iterations()`. If not, each batch is one.
+    scored : mapping
+        The `Evaluation` of each candidate so far, by its key from `space.keys`.
     """
 
     space: Space

@@ -75,8 +75,8 @@ class Fold:
     memory : int
         The most bytes that the model may spend on remembering work between calls.
     rows : int array, optional
-        Given where all folds deal out the same rows: the place among those of each training
-        row, then of each validation row.
+        Given where every fold divides the same set of rows: the position in that set of each
+        training row, then of each validation row.
     steady : bool array, optional
         With `rows`, the columns that every fold encodes alike.
     """
@@ -141,7 +141,7 @@ class FoldModel(ABC):
     piece = 1
     #: The fewest masks that are worth handing to another thread.
     least_piece = 1
-    #: A model that remembers work gets one thread at a time; any other may be called by several.
+    #: A model that caches work gets one thread at a time; any other may be called by several.
     remembers = False
 
     @classmethod
@@ -157,7 +157,7 @@ class FoldModel(ABC):
         """Validation counts, int64 `(n, true class, predicted class)`, for `n` non-empty masks."""
 
     def assess(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """The confusions and, if the model can tell, each column's worth, `(n, width)`."""
+        """The confusions and, if the model can tell, each column's importance, `(n, width)`."""
         return self.confusions(masks), None
 
     def measure(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray | None, Any]:
@@ -165,5 +165,5 @@ class FoldModel(ABC):
         return *self.assess(masks), np.nan
 
     def fresh(self, memory: int) -> "FoldModel":
-        """A twin that shares the prepared rows, remembers nothing yet and may use `memory`."""
+        """A copy that shares the prepared rows, remembers nothing yet and may use `memory`."""
         return self

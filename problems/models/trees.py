@@ -59,10 +59,10 @@ class Tree(FoldModel):
         return confusions.reshape(-1, classes, classes), shares
 
     def fresh(self, memory: int) -> Self:
-        twin = copy.copy(self)
-        twin.memory = memory
-        vars(twin).pop("_workspace", None)
-        return twin
+        other = copy.copy(self)
+        other.memory = memory
+        vars(other).pop("_workspace", None)
+        return other
 
     @cached_property
     def _workspace(self) -> Workspace:
