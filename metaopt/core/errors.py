@@ -73,14 +73,13 @@ def explained(solver: str) -> Iterator[None]:
         raise SolverError(f"The solver {solver} raised {locate(error)}") from error
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
+def import_extra(module: str, package: str) -> ModuleType:
+    """Import an optional dependency, or say that `pip install <package>` gives it."""
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f"This needs {error.name}, which is not installed. "
-            f'In the metaopt folder, run: pip install ".[{extra}]"'
+            f"This needs {error.name}, which is not installed. Run: pip install {package}"
         ) from error
 
 

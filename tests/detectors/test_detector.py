@@ -132,7 +132,7 @@ def test_one_class_is_refused(flows):
 
 def test_a_missing_extra_gives_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(InputError, match=r"pip install .*\[torch\]"):
+    with pytest.raises(InputError, match="pip install torch"):
         build_model("cnn")
 
 

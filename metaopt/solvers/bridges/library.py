@@ -1,7 +1,6 @@
 """What mealpy and NiaPy share: optimizers by name that own their loop and plan in iterations."""
 
 import contextlib
-import importlib
 import inspect
 import math
 from abc import abstractmethod
@@ -11,7 +10,15 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from metaopt.core import DEFAULT_BUDGET, InputError, Run, Steps, checked_count, unknown
+from metaopt.core import (
+    DEFAULT_BUDGET,
+    InputError,
+    Run,
+    Steps,
+    checked_count,
+    import_extra,
+    unknown,
+)
 from metaopt.solvers.bridges.base import Bridge, check_names
 from metaopt.solvers.bridges.genes import Genes
 from metaopt.solvers.bridges.guest import draw_seed
@@ -46,7 +53,7 @@ class LibraryOptimizer(Bridge):
 
     library: ClassVar[str]
     install: ClassVar[str]
-    """The command that installs it."""
+    """What follows `pip install` to get it."""
     size_setting: ClassVar[str]
     """What the library calls the population."""
     own_settings: ClassVar[tuple[str, ...]]
@@ -95,12 +102,7 @@ class LibraryOptimizer(Bridge):
         """Build the optimizer, and let it minimise the function."""
 
     def module(self, name: str = "") -> ModuleType:
-        try:
-            return importlib.import_module(self.library + name)
-        except ModuleNotFoundError as error:
-            raise InputError(
-                f"This needs {error.name}, which is not installed. Run: {self.install}"
-            ) from error
+        return import_extra(self.library + name, self.install)
 
     def search(self, run: Run) -> Steps:
         genes, relay = Genes(run.space), Relay(run)

@@ -10,7 +10,7 @@ class Mealpy(LibraryOptimizer):
 
     library, size_setting, own_settings = "mealpy", "pop_size", ("epoch",)
     # Its own list of requirements would replace NumPy with an old one.
-    install = "pip install --no-deps mealpy"
+    install = "--no-deps mealpy"
 
     def optimizers(self) -> dict[str, type]:
         """A family's name, such as hho, means its Base or Original class, or else its first."""

@@ -10,7 +10,7 @@ class Niapy(LibraryOptimizer):
     """Any algorithm of NiaPy, if you have installed it: gwo, or a class such as CuckooSearch."""
 
     library, size_setting, own_settings = "niapy", "population_size", ("seed",)
-    install = "pip install niapy"
+    install = "niapy"
 
     def optimizers(self) -> dict[str, type]:
         algorithms = self.module(".algorithms")

@@ -34,7 +34,7 @@ class Cluster(Local):
 
     def __init__(self, scheduler: Any, jobs: int | None) -> None:
         super().__init__(jobs)
-        self._dask = import_extra("distributed", "dask")
+        self._dask = import_extra("distributed", "distributed")
         self._owned = isinstance(scheduler, str)
         self._futures: weakref.WeakSet[Any] = weakref.WeakSet()
         try:
