@@ -258,6 +258,7 @@ class Search:
             except StopIteration:
                 at_limit = run.iteration == run.max_iterations
                 return self.stop("iterations" if at_limit else "solver finished")
+        run.idle_iterations = 0
         if fitness is not None and not run.marks_iterations:
             if run.iteration == run.max_iterations:
                 return self.stop("iterations")

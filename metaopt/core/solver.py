@@ -8,11 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
+from metaopt.core.errors import SolverError
 from metaopt.core.evaluation import Evaluation
 from metaopt.core.space import Space
 
 DEFAULT_BUDGET = 1500
 TUNING_BUDGET = 50
+_MOST_IDLE_ITERATIONS = 10_000
 
 Steps = Generator[np.ndarray, np.ndarray, None]
 """Yields batches of points `(n, dim)`, or bool masks, and is sent their fitness `(n,)`."""
@@ -38,6 +40,8 @@ class Run:
         Candidates scored so far, and the current iteration; the first batch is iteration 0.
     marks_iterations : bool
         Whether the solver counts iterations, through `iterations()`. If not, each batch is one.
+    idle_iterations : int
+        The iterations begun since the solver last yielded.
     scored : mapping
         The `Evaluation` of each candidate so far, by its key from `space.keys`.
     """
@@ -51,6 +55,7 @@ class Run:
     evaluations: int = 0
     iteration: int = 0
     marks_iterations: bool = False
+    idle_iterations: int = field(default=0, kw_only=True)
     rankings: Callable[[], list[np.ndarray]] = field(default=list, repr=False)
     scored: Mapping[bytes, Evaluation] = field(default_factory=dict, repr=False)
 
@@ -68,6 +73,12 @@ class Run:
         """Mark each iteration and give its `progress`, until a limit ends the search."""
         self.marks_iterations = True
         while self.max_iterations is None or self.iteration < self.max_iterations:
+            if self.max_iterations is None and self.idle_iterations == _MOST_IDLE_ITERATIONS:
+                raise SolverError(
+                    f"The solver yielded nothing in {self.idle_iterations:,} iterations. Its loop "
+                    "must yield each batch to have it scored, as in: fitness = yield x"
+                )
+            self.idle_iterations += 1
             self.iteration += 1
             yield self.progress
 

@@ -149,6 +149,22 @@ def test_a_solver_file_imports_the_files_beside_it_and_changes_with_them(tmp_pat
         make_solver("mine.py")
 
 
+def test_a_loop_that_never_yields_ends_in_an_error():
+    class Idle(metaopt.Solver):
+        def search(self, run):
+            yield run.sample(2)
+            for _ in run.iterations():
+                if run.iteration in (9000, 18_000):
+                    yield run.sample(1)
+                assert run.iteration < 30_000
+
+    search = Search(UNIT, Idle())
+    with pytest.raises(metaopt.core.SolverError, match="yielded nothing"):
+        for _ in range(3):
+            search.tell(search.ask())
+    assert len(search.records) == 4
+
+
 def test_a_solver_file_may_load_another_but_not_itself(tmp_path):
     first, second = (f"{tmp_path / name}:Mine" for name in ("first.py", "second.py"))
     text = "import metaopt.core, metaopt.solvers\nclass Mine(metaopt.solvers.GA): pass\n"
