@@ -1,6 +1,8 @@
 """Finds a solver by name, by `file.py:Class`, through an entry point, or in another library."""
 
 import functools
+import inspect
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -73,14 +75,34 @@ def make_solver(solver: Any, **defaults: Any) -> Solver:
     if isinstance(solver, Solver):
         return solver
     if isinstance(solver, type) and issubclass(solver, Solver):
-        return configure(solver, solver.__name__, {}, defaults)
+        return _configured(solver, solver.__name__, {}, defaults)
     if not isinstance(solver, str):
         for ancestor in type(solver).__mro__:
             if (library := ancestor.__module__.partition(".")[0]) in BRIDGES:
                 return BRIDGES[library](solver)
         raise InputError(f"{solver!r} is not a solver: subclass metaopt.Solver, or give a name.")
     name, settings = parse_spec(solver)
-    return configure(solver_factory(name), name, settings, defaults)
+    return _configured(solver_factory(name), name, settings, defaults)
+
+
+def _configured(kind: Any, name: str, settings: dict[str, Any], defaults: dict[str, Any]) -> Solver:
+    """`configure`, which also points out a class attribute that was meant to be a setting."""
+    parameters = inspect.signature(kind).parameters
+    for key, value in (defaults | settings).items():
+        if key not in parameters and getattr(kind, key, value) != value:
+            text = (
+                f"{name} keeps {key}={getattr(kind, key)!r}, and cannot be given {value!r}. A "
+                "setting needs a type annotation, in a class under @dataclass(frozen=True)."
+            )
+            if key in settings:
+                raise InputError(text)
+            _warn_once(text)
+    return configure(kind, name, settings, defaults)
+
+
+@functools.cache
+def _warn_once(text: str) -> None:
+    logging.getLogger("metaopt").warning(text)
 
 
 def solver_factory(name: str) -> Any:
@@ -88,6 +110,8 @@ def solver_factory(name: str) -> Any:
     source, colon, member = name.rpartition(":")
     if name.endswith(".py"):
         raise InputError(f"Name the solver in the file too, as {name}:Class.")
+    if name in BRIDGES and name not in solver_registry():
+        raise InputError(f"Name one of the library's algorithms too, as {name}:name.")
     if not colon:
         return (SOLVERS if name in SOLVERS else solver_registry())[name]
     if not source.endswith(".py"):

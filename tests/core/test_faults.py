@@ -147,6 +147,8 @@ def test_a_solver_file_imports_the_files_beside_it_and_changes_with_them(tmp_pat
     assert len(digests) == 2
     with pytest.raises(InputError, match=r"as mine\.py:Class"):
         make_solver("mine.py")
+    with pytest.raises(InputError, match="as pymoo:name"):
+        make_solver("pymoo")
 
 
 def test_a_loop_that_never_yields_ends_in_an_error():
@@ -163,6 +165,19 @@ def test_a_loop_that_never_yields_ends_in_an_error():
         for _ in range(3):
             search.tell(search.ask())
     assert len(search.records) == 4
+
+
+def test_an_attribute_that_is_no_setting_is_pointed_out(tmp_path, caplog):
+    (file := tmp_path / "plain.py").write_text(
+        "import metaopt\nclass Plain(metaopt.Solver):\n"
+        "    population: int = 20\n    def search(self, run): pass\n"
+    )
+    for population in (20, 15, 15):
+        assert make_solver(f"{file}:Plain", population=population).population == 20
+    [warning] = caplog.messages
+    assert "keeps population=20, and cannot be given 15" in warning
+    with pytest.raises(InputError, match="@dataclass"):
+        make_solver(f"{file}:Plain(population=15)")
 
 
 def test_a_solver_file_may_load_another_but_not_itself(tmp_path):
