@@ -59,7 +59,8 @@ def checked_evaluation(value: Any, n_objectives: int, dim: int) -> Evaluation:
     evaluation = Evaluation.of(value)
     fitness, objectives, status, stages, hints, error = evaluation
     if status == "failed" or not math.isfinite(sum(objectives, fitness)):
-        reason = RULED_OUT if fitness == math.inf else f"The fitness was {fitness}."
+        shown = objectives if math.isfinite(fitness) and objectives else fitness
+        reason = RULED_OUT if fitness == math.inf else f"The fitness was {shown}."
         return Evaluation.failure(error or reason)._replace(stages=stages)
     if (len(objectives) or 1) != n_objectives:
         raise InputError(

@@ -58,7 +58,10 @@ class Space:
         self.dim = 0
         for name, variable in self.variables.items():
             if not isinstance(variable, Variable):
-                raise InputError(f"{name!r} must be a Bit, Integer, Real, Choice or Mask.")
+                raise InputError(
+                    f"{name!r} must be a Bit, Integer, Real, Choice or Mask, not {variable!r}. "
+                    "Write a list of values as Choice([...]), and a range as Real(low, high)."
+                )
             if variable.when:
                 self._check_condition(*variable.when)
             self.slices[name] = slice(self.dim, self.dim + variable.dim)
