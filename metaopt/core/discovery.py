@@ -88,7 +88,8 @@ def make_solver(solver: Any, **defaults: Any) -> Solver:
 def _configured(kind: Any, name: str, settings: dict[str, Any], defaults: dict[str, Any]) -> Solver:
     """`configure`, which also points out a class attribute that was meant to be a setting."""
     parameters = inspect.signature(kind).parameters
-    for key, value in (defaults | settings).items():
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    for key, value in () if takes_any else (defaults | settings).items():
         if key not in parameters and getattr(kind, key, value) != value:
             text = (
                 f"{name} keeps {key}={getattr(kind, key)!r}, and cannot be given {value!r}. A "
