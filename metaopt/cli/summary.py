@@ -9,12 +9,13 @@ import pandas as pd
 
 from metaopt import report
 from metaopt.cli.output import Uncut, say, say_within, show_json, show_saved, table_lines
+from metaopt.report.caveats import caveats
 from metaopt.report.opening import opening_table, paper_tables
 from metaopt.report.scope import Scope, dataset_scopes, settled
 from metaopt.report.significance import reference_method
 from metaopt.report.table_formats import readable
 from metaopt.report.tables import overview
-from metaopt.report.verdict import answer, caveats, dataset_verdicts, overall_verdicts
+from metaopt.report.verdict import answer, dataset_verdicts, overall_verdicts
 from metaopt.report.words import MOST_LISTED, counted, listed
 from metaopt.study.results import METRICS, Study, notes_of
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.papers.claims import AS_PUBLISHED, Percentage, Time
-from metaopt.report.published import PUBLISHED, PaperResults, Setup
+from metaopt.report.published import PUBLISHED, PaperResults, Variant
 from metaopt.report.significance import LOWER_IS_BETTER
 from metaopt.study.analysis.statistics import (
     ALPHA,
@@ -45,15 +45,15 @@ def claims_table(study: Study) -> pd.DataFrame:
     results, rows = PaperResults(study), []
     for claim in results.paper.get("claims", ()):
         for data in claim["data"] or results.about:
-            setup = results.setup(data, claim)
+            variant = results.variant(data, claim)
             protocols = [each for each in results.protocols if results.info(data, each)]
-            judgements = {each: _examine(results, setup, each, claim) for each in protocols}
+            judgements = {each: _examine(results, variant, each, claim) for each in protocols}
             rows.append(
-                {"claim": claim["text"], "dataset": results.names(setup)["dataset"]}
-                | {PUBLISHED: _as_published(results, setup, claim)}
+                {"claim": claim["text"], "dataset": results.names(variant)["dataset"]}
+                | {PUBLISHED: _as_published(results, variant, claim)}
                 | dict.fromkeys(results.protocols)
                 | {protocol: each.evidence for protocol, each in judgements.items()}
-                | {"verdict": _verdict(results, setup, claim, judgements)}
+                | {"verdict": _verdict(results, variant, claim, judgements)}
             )
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
 
@@ -67,7 +67,7 @@ def additions_table(study: Study) -> pd.DataFrame:
     pairs = [
         (theirs, theirs._replace(method=ours), protocol)
         for data in results.about
-        for theirs in (results.setup(data, entry) for entry in results.paper.get("proposed", ()))
+        for theirs in (results.variant(data, entry) for entry in results.paper.get("proposed", ()))
         for ours in results.paper["ours"]
         for protocol in results.protocols
     ]
@@ -95,10 +95,10 @@ def additions_table(study: Study) -> pd.DataFrame:
     return pd.DataFrame(rows).dropna(axis="columns", how="all")
 
 
-def _finished(results: PaperResults, setup: Setup, protocol: str, metric: str) -> pd.Series:
-    """A setup's values, or none while some of its runs are missing."""
-    values = results.values(setup, protocol, metric)
-    return values if len(values) >= results.planned(setup)["runs"] else values[:0]
+def _finished(results: PaperResults, variant: Variant, protocol: str, metric: str) -> pd.Series:
+    """A variant's values, or none while some of its runs are missing."""
+    values = results.values(variant, protocol, metric)
+    return values if len(values) >= results.planned(variant)["runs"] else values[:0]
 
 
 class _Lead(NamedTuple):
@@ -107,15 +107,15 @@ class _Lead(NamedTuple):
     points: float
     noise: float
     significant: bool
-    """Whether the signed-rank test puts our setup ahead."""
+    """Whether the signed-rank test puts our variant ahead."""
     runs: int
 
 
 def _lead(
-    results: PaperResults, ours: Setup, theirs: Setup, protocol: str, metric: str
+    results: PaperResults, ours: Variant, theirs: Variant, protocol: str, metric: str
 ) -> _Lead | None:
-    """How far one setup's mean is ahead of another's, over the runs that both have."""
-    both = [_finished(results, setup, protocol, metric) for setup in (ours, theirs)]
+    """How far one variant's mean is ahead of another's, over the runs that both have."""
+    both = [_finished(results, variant, protocol, metric) for variant in (ours, theirs)]
     a, b = pd.concat(both, axis="columns", join="inner").to_numpy().T
     if not len(a):
         return None
@@ -135,34 +135,34 @@ def _is_ahead(gaps: Any) -> bool:
     return rank_biserial(gaps) > 0 and wilcoxon(gaps) < ALPHA
 
 
-def _examine(results: PaperResults, setup: Setup, protocol: str, claim: Claim) -> Judgement:
-    metric, rivals = claim["figure"], _rivals(results, setup, claim)
+def _examine(results: PaperResults, variant: Variant, protocol: str, claim: Claim) -> Judgement:
+    metric, rivals = claim["figure"], _rivals(results, variant, claim)
     runs = {
         name: _finished(results, each, protocol, "accuracy").index
-        for name, each in {setup.method: setup, **rivals}.items()
+        for name, each in {variant.method: variant, **rivals}.items()
     }
     if lacking := [name for name, seeds in runs.items() if seeds.empty]:
         return Judgement(TOO_FEW, f"{lacking[0]} lacks runs")
     if claim["reaches"] is not None:
-        mean = results.values(setup, protocol, metric).mean()
+        mean = results.values(variant, protocol, metric).mean()
         holds = (claim["reaches"] - mean) * _sign(metric) <= TOLERANCE
         judgement = Judgement(HOLDS if holds else FAILS, f"{mean:.2f}")
     elif metric in get_args(Time):
-        judgement = _by_time(results, setup, rivals, protocol, metric)
+        judgement = _by_time(results, variant, rivals, protocol, metric)
     elif isinstance(claim["significantly"], list) and claim["significantly"]:
-        judgement = _by_one_test(results, setup, rivals, protocol, claim["significantly"])
+        judgement = _by_one_test(results, variant, rivals, protocol, claim["significantly"])
     else:
-        judgement = _by_leads(results, setup, rivals, protocol, claim)
+        judgement = _by_leads(results, variant, rivals, protocol, claim)
     is_enough = min(map(len, runs.values())) >= FEWEST_RUNS
     return judgement if is_enough else judgement._replace(outcome=TOO_FEW)
 
 
 def _by_leads(
-    results: PaperResults, setup: Setup, rivals: dict[str, Setup], protocol: str, claim: Claim
+    results: PaperResults, variant: Variant, rivals: dict[str, Variant], protocol: str, claim: Claim
 ) -> Judgement:
     metric, leads = claim["figure"], {}
     for name, rival in rivals.items():
-        if (lead := _lead(results, setup, rival, protocol, metric)) is None:
+        if (lead := _lead(results, variant, rival, protocol, metric)) is None:
             return Judgement(TOO_FEW, f"{name} lacks runs")
         leads[name] = lead
     if claim["significantly"]:
@@ -184,20 +184,26 @@ def _by_leads(
 
 
 def _by_one_test(
-    results: PaperResults, setup: Setup, rivals: dict[str, Setup], protocol: str, metrics: list[str]
+    results: PaperResults,
+    variant: Variant,
+    rivals: dict[str, Variant],
+    protocol: str,
+    metrics: list[str],
 ) -> Judgement:
     """One signed-rank test, of the mean lead over each rival in each metric."""
-    leads = (_lead(results, setup, each, protocol, m) for each in rivals.values() for m in metrics)
+    leads = (
+        _lead(results, variant, each, protocol, m) for each in rivals.values() for m in metrics
+    )
     gaps = np.array([lead.points for lead in leads if lead])
     evidence = f"ahead in {np.sum(gaps > 0)} of {len(gaps)} pairs, p = {wilcoxon(gaps):.2g}"
     return Judgement(HOLDS if _is_ahead(gaps) else FAILS, evidence)
 
 
 def _by_time(
-    results: PaperResults, setup: Setup, rivals: dict[str, Setup], protocol: str, metric: str
+    results: PaperResults, variant: Variant, rivals: dict[str, Variant], protocol: str, metric: str
 ) -> Judgement:
     """The median leaves out the imports, which a first run pays for."""
-    ours = _finished(results, setup, protocol, metric)
+    ours = _finished(results, variant, protocol, metric)
     theirs = {name: _finished(results, each, protocol, metric) for name, each in rivals.items()}
     if ours.empty or any(each.empty for each in theirs.values()):
         return Judgement(UNTIMED, "it takes whole runs on one thread, as with --jobs 1")
@@ -205,13 +211,13 @@ def _by_time(
     return Judgement(HOLDS if ratio < FASTER else FAILS, _times(ratio, name))
 
 
-def _as_published(results: PaperResults, setup: Setup, claim: Claim) -> str | None:
+def _as_published(results: PaperResults, variant: Variant, claim: Claim) -> str | None:
     """The paper's own evidence, where the study file has all of it."""
     metric = "seconds" if claim["figure"] in get_args(Time) else claim["figure"]
     if claim["reaches"] is not None:
         return f"{claim['reaches']:.2f}"
-    ours = results.published.get(setup, {}).get(metric)
-    rivals = _rivals(results, setup, claim).items()
+    ours = results.published.get(variant, {}).get(metric)
+    rivals = _rivals(results, variant, claim).items()
     theirs = [(results.published.get(each, {}).get(metric), name) for name, each in rivals]
     if claim["significantly"] or ours is None or any(value is None for value, _ in theirs):
         return None
@@ -230,27 +236,27 @@ def _times(ratio: float, rival: str) -> str:
     return f"{ratio:.2f}× ({rival})"
 
 
-def _rivals(results: PaperResults, setup: Setup, claim: Claim) -> dict[str, Setup]:
+def _rivals(results: PaperResults, variant: Variant, claim: Claim) -> dict[str, Variant]:
     """Each rival, named by what sets it apart."""
-    rivals = (_rival(results, setup, each) for each in claim["over"])
-    return {" + ".join(part for part in rival if part not in setup): rival for rival in rivals}
+    rivals = (_rival(results, variant, each) for each in claim["over"])
+    return {" + ".join(part for part in rival if part not in variant): rival for rival in rivals}
 
 
-def _rival(results: PaperResults, setup: Setup, name: str | dict[str, Any]) -> Setup:
+def _rival(results: PaperResults, variant: Variant, name: str | dict[str, Any]) -> Variant:
     if isinstance(name, dict):
-        return results.setup(setup.data, name)
+        return results.variant(variant.data, name)
     if name in results.about:
-        return setup._replace(data=name)
+        return variant._replace(data=name)
     is_detector = name in results.study.settings["detectors"]
-    return setup._replace(**{"detector" if is_detector else "method": name})
+    return variant._replace(**{"detector" if is_detector else "method": name})
 
 
 def _verdict(
-    results: PaperResults, setup: Setup, claim: Claim, judgements: dict[str, Judgement]
+    results: PaperResults, variant: Variant, claim: Claim, judgements: dict[str, Judgement]
 ) -> str:
-    if results.info(setup.data).get("synthetic"):
+    if results.info(variant.data).get("synthetic"):
         return "no verdict from synthetic data"
-    stand_in = results.about[setup.data]["stand_in"]
+    stand_in = results.about[variant.data]["stand_in"]
     if stand_in and claim["reaches"] is not None:
         return "no verdict from a stand-in"
     outcomes = {protocol: each.outcome for protocol, each in judgements.items()}
@@ -259,14 +265,14 @@ def _verdict(
         return max(unknown)
     held = [protocol for protocol, outcome in outcomes.items() if outcome == HOLDS]
     if found == {FAILS}:
-        cut = [results.planned(each)["cut"] for each in _rivals(results, setup, claim).values()]
-        on_fewer_rows = results.planned(setup)["cut"] and not any(cut)
+        cut = [results.planned(each)["cut"] for each in _rivals(results, variant, claim).values()]
+        on_fewer_rows = results.planned(variant)["cut"] and not any(cut)
         verdict = f"{FAILS} here" + ", on fewer rows" * on_fewer_rows
     elif len(found) == 1:
         verdict = found.pop()
     elif NO_ROOM in found:
         verdict = "; ".join(f"{each} under the {protocol}" for protocol, each in outcomes.items())
-    elif held == [AS_PUBLISHED] and setup.data in results.paper.get("names_test_file", ()):
+    elif held == [AS_PUBLISHED] and variant.data in results.paper.get("names_test_file", ()):
         verdict = "holds only on a random split, not on the split that the paper states"
     else:
         verdict = f"holds only under the {held[0]}"

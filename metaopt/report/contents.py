@@ -55,7 +55,7 @@ Item = Plot | CaptionedTable
 
 def opening_plot(scopes: Sequence[Scope]) -> Plot:
     """The frontier of a `select`, and otherwise the curves."""
-    if len(scopes) != 1 or not scopes[0].frontier:
+    if len(scopes) != 1 or scopes[0].runs.empty or not scopes[0].frontier:
         return convergence_plot(scopes)
     (scope,) = scopes
     caption = (

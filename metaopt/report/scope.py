@@ -65,6 +65,16 @@ class Scope:
     def has_benign(self) -> bool:
         return bool(self.info.get("has_benign", True))
 
+    @property
+    def is_one_search(self) -> bool:
+        """Whether the study is one search and its baselines, and no comparison."""
+        return self.study.settings.get("command") in ("select", "tune")
+
+    @property
+    def has_rivals(self) -> bool:
+        """Whether it has several methods besides the baselines."""
+        return len({*self.rows["method"]}.difference(self.study.baselines)) > 1
+
     @cached_property
     def counted(self) -> pd.DataFrame:
         """The rows behind medians. Interrupted runs count only where a method has no others."""
@@ -130,7 +140,7 @@ class Scope:
         run = self.recommended
         if run is None:
             return False
-        is_tested = self.study.settings.get("command") != "compare" and pd.notna(run["accuracy"])
+        is_tested = self.is_one_search and pd.notna(run["accuracy"])
         return at_chance(run, self.intervals(run) if is_tested else None)
 
     @property

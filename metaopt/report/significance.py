@@ -2,15 +2,25 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from metaopt.core import unknown
 from metaopt.papers.claims import AS_PUBLISHED
 from metaopt.report.scope import Scope, dataset_scopes, scope_of
-from metaopt.study.analysis.statistics import MeanRanks, against_reference, friedman
+from metaopt.study.analysis.statistics import (
+    BETTER,
+    WORSE,
+    MeanRanks,
+    against_reference,
+    friedman,
+    runs_needed,
+    without_noise,
+)
 from metaopt.study.results import TEST_METRICS, Study
 
 LOWER_IS_BETTER = ("fitness", "fpr", "fnr", "false_alarms_per_hit")
+WITHIN_INTERVALS = "within the intervals"
 
 
 def significance_table(
@@ -63,9 +73,35 @@ def paired_tests(
     return scope.tests[key].copy()
 
 
-def shares_test_rows(scope: Scope) -> bool:
-    """Whether runs are tested on the same rows, so that their spread hides the rows' own chance."""
-    return bool(scope.tested.duplicated(["method", "split"]).any())
+def paired_tests_with_intervals(scope: Scope, reference: str) -> pd.DataFrame:
+    """The paired tests of the test metric, less the leads that other test rows could undo.
+
+    A method may win with every seed by getting the same two rows right.
+    """
+    table = paired_tests(scope, scope.metric, reference)
+    if not scope.tested.duplicated(["method", "split"]).any():
+        return table  # each run has its own test rows, so the runs' spread shows their chance
+
+    def typical_interval(method: str) -> list[float] | None:
+        runs = scope.tested[scope.tested["method"] == method]
+        known = [
+            ends for _, run in runs.iterrows() if (ends := scope.intervals(run).get(scope.metric))
+        ]
+        return np.median(known, axis=0).tolist() if known else None
+
+    ours = typical_interval(reference)
+    for at in table.index[table["outcome"].isin([BETTER, WORSE])]:
+        if not lie_apart(ours, typical_interval(table["method"][at])):
+            table.loc[at, "outcome"] = WITHIN_INTERVALS
+    return table
+
+
+def lie_apart(first: Sequence[float] | None, second: Sequence[float] | None) -> bool:
+    return bool(first and second and (first[1] < second[0] or second[1] < first[0]))
+
+
+def has_too_few_runs(tests: pd.DataFrame) -> bool:
+    return bool((tests["runs"] < runs_needed(len(tests))).all())
 
 
 def rank_methods(study: Study, figure: str = "fitness") -> MeanRanks | None:
@@ -75,8 +111,17 @@ def rank_methods(study: Study, figure: str = "fitness") -> MeanRanks | None:
     None below three methods or two data sets.
     """
     values = by_dataset(ranked_scopes(study), figure, study.style["average"])
-    values = values.dropna(how="all").dropna(axis="columns")
-    return friedman(-values if is_better_high(figure) else values)
+    return friedman(lowest_first(without_gaps(values), figure))
+
+
+def without_gaps(values: pd.DataFrame) -> pd.DataFrame:
+    """Of a `by_dataset` table, the methods that finished on every data set where any did."""
+    return values.dropna(how="all").dropna(axis="columns")
+
+
+def lowest_first(values: pd.DataFrame, column: str) -> pd.DataFrame:
+    """Values of which the lowest is best, without the float noise that would split a tie."""
+    return without_noise(-values if is_better_high(column) else values)
 
 
 def ranked_scopes(study: Study) -> list[Scope]:

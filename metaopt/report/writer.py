@@ -13,6 +13,7 @@ from metaopt.core.files import replace_file
 from metaopt.core.parallel.parcels import Parcel
 from metaopt.core.parallel.workers import count_jobs
 from metaopt.report import contents
+from metaopt.report.caveats import caveats
 from metaopt.report.contents import Item
 from metaopt.report.manuscript.section import results_section
 from metaopt.report.opening import CaptionedTable, opening_table
@@ -22,7 +23,7 @@ from metaopt.report.scope import Scope, dataset_scopes, settled
 from metaopt.report.significance import reference_method
 from metaopt.report.table_formats import readable, to_csv, to_latex, to_markdown
 from metaopt.report.tables import all_runs, every_run, summary_table
-from metaopt.report.verdict import answer, caveats, dataset_verdicts, overall_verdicts
+from metaopt.report.verdict import answer, dataset_verdicts, overall_verdicts
 from metaopt.report.words import slugs
 from metaopt.study.analysis.curves import turning_points
 from metaopt.study.results import Study, notes_of
@@ -114,9 +115,6 @@ class _Report:
         self.files["summary.csv"] = _encoded(to_csv(summary_table(study)))
         if len(scopes) > 1:
             self.files["tables/runs.csv"] = _encoded(to_csv(all_runs(scopes)))
-        if "figures/convergence.png" not in self.files:  # the frontier has taken its place
-            sections[-1].plots.append(_plot(contents.convergence_plot(scopes), "convergence"))
-            self.files |= sections[-1].files
         self.files |= {f"convergence.{k}": self.files[f"figures/convergence.{k}"] for k in FORMATS}
         return Page(
             answer(study, scopes, reference),

@@ -11,7 +11,14 @@ from metaopt.report.manuscript.floats import Cell, Row
 from metaopt.report.plots.grids import boxes_grid, convergence_grid
 from metaopt.report.plots.rendering import Plot
 from metaopt.report.scope import Scope
-from metaopt.report.significance import by_dataset, is_better_high, paired_tests, ranked_scopes
+from metaopt.report.significance import (
+    by_dataset,
+    is_better_high,
+    lowest_first,
+    paired_tests,
+    ranked_scopes,
+    without_gaps,
+)
 from metaopt.report.table_formats import MISSING, to_csv
 from metaopt.report.words import capital, counted, listed, slugs, title
 from metaopt.study.analysis import statistics
@@ -181,7 +188,7 @@ class _Tables:
         form: str,
         write: Callable[[float], str],
     ) -> list[Row]:
-        best = _places(first, column).rank(axis="columns", method="min") == 1
+        best = lowest_first(first, column).rank(axis="columns", method="min") == 1
 
         def cells(at: int) -> Iterator[Cell]:
             for a, b, bold in zip(first.iloc[at], second.iloc[at], best.iloc[at], strict=True):
@@ -193,7 +200,7 @@ class _Tables:
     def _ranks(self, centre: pd.DataFrame, column: str) -> tuple[list[Row], str]:
         """The row of mean ranks, and what the caption says of it."""
         ranked = centre.drop(columns=list(self.unranked), errors="ignore")
-        scores = _places(ranked.dropna(how="all").dropna(axis="columns"), column)
+        scores = lowest_first(without_gaps(ranked), column)
         if scores.shape[1] < 2:
             return [], ""
         ranks = scores.rank(axis="columns").mean()
@@ -211,11 +218,6 @@ class _Tables:
             why = "as baselines" if self.unranked >= set(others) else "as baselines or unfinished"
             text += f" Not ranked, {why}: {listed(others, 4)}."
         return [("Friedman rank", cells)], text
-
-
-def _places(values: pd.DataFrame, column: str) -> pd.DataFrame:
-    """Values that sort the best first, without the float noise that would split a tie."""
-    return statistics.without_noise(-values if is_better_high(column) else values)
 
 
 def _sign(sign: object, p: float) -> Cell:

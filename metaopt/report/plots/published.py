@@ -13,20 +13,20 @@ _MARKS = {PUBLISHED: ("D", COLOURS[4]), AS_PUBLISHED: ("o", COLOURS[1]), SOUND: 
 
 
 def plot_published(study: Study, figure: str = "accuracy", *, ax: Axes | None = None) -> Axes:
-    """For each setup of a paper, its published value and our mean under each protocol."""
+    """For each method of a paper, its published value and our mean under each protocol."""
     results = PaperResults(study)
     shown = results.shown()
     require(shown, "a paper's results")
-    table = pd.DataFrame([side_by_side(results, setup, figure) for setup in shown])
-    several = len({setup.detector for setup in shown}) > 1
+    table = pd.DataFrame([side_by_side(results, variant, figure) for variant in shown])
+    several = len({variant.detector for variant in shown}) > 1
     labels: list[str] = []
     rows, headings = [], []
-    for before, setup in zip([None, *shown], shown, strict=False):
-        if before is None or before.data != setup.data:
+    for before, variant in zip([None, *shown], shown, strict=False):
+        if before is None or before.data != variant.data:
             headings.append(len(labels))
-            labels.append(results.about[setup.data]["shown"])
+            labels.append(results.about[variant.data]["shown"])
         rows.append(len(labels))
-        labels.append(f"{setup.method} + {setup.detector}" if several else setup.method)
+        labels.append(f"{variant.method} + {variant.detector}" if several else variant.method)
     ax = axes(ax, grid="x")
     ax.hlines(rows, table.min(axis="columns"), table.max(axis="columns"), "#CCCCCC", linewidth=0.8)
     marks = {
