@@ -6,7 +6,7 @@ import pandas as pd
 
 from metaopt.report import frontier
 from metaopt.report.scope import Scope
-from metaopt.report.significance import lie_apart
+from metaopt.report.significance import overlap
 from metaopt.report.tables import on_distinct_rows, refit_spread
 from metaopt.report.words import assignments, counted, listed, number, title
 from metaopt.study.results import LEAK
@@ -127,13 +127,14 @@ def _against(scope: Scope, run: pd.Series, baseline: pd.Series | None, metric: s
         + (f" ({' to '.join(_metric_text(end, metric) for end in interval)})" if interval else "")
         for each, interval in zip(runs, intervals, strict=True)
     )
-    if baseline is None:
+    ours, theirs = intervals[0], intervals[-1]
+    if baseline is None or not ours or not theirs:
         return text
-    if not lie_apart(*intervals):
+    if overlap(ours, theirs):
         return f"{text}, no clear difference"
     gap = run[metric] - baseline[metric]
     return f"{text}, {gap:+.3f}" if metric == "mcc" else f"{text}, {100 * gap:+.2f} points"
 
 
 def _metric_text(value: float, metric: str) -> str:
-    return f"{value:.3f}" if metric == "mcc" else f"{value:.2%}"
+    return format(value, {"mcc": ".3f", "false_alarms_per_hit": ".3g"}.get(metric, ".2%"))

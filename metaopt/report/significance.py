@@ -91,13 +91,14 @@ def paired_tests_with_intervals(scope: Scope, reference: str) -> pd.DataFrame:
 
     ours = typical_interval(reference)
     for at in table.index[table["outcome"].isin([BETTER, WORSE])]:
-        if not lie_apart(ours, typical_interval(table["method"][at])):
+        theirs = typical_interval(table["method"][at])
+        if ours and theirs and overlap(ours, theirs):
             table.loc[at, "outcome"] = WITHIN_INTERVALS
     return table
 
 
-def lie_apart(first: Sequence[float] | None, second: Sequence[float] | None) -> bool:
-    return bool(first and second and (first[1] < second[0] or second[1] < first[0]))
+def overlap(first: Sequence[float], second: Sequence[float]) -> bool:
+    return first[0] <= second[1] and second[0] <= first[1]
 
 
 def has_too_few_runs(tests: pd.DataFrame) -> bool:

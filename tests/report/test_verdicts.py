@@ -150,3 +150,13 @@ def test_several_data_sets_open_with_their_ranks(make_study):
     _, first, *rest = verdicts(make_study(runs=1, datasets=list("abcdef")))
     assert "Nemenyi's test puts ga ahead of" in first and "all-features" in first
     assert {text[0] for text in rest if text[1] == ":"} == set("abcdef")
+
+
+def test_a_metric_without_an_interval_is_not_said_to_lie_within_one(make_study):
+    study = make_study(["ga"], ["all-features"])
+    is_ours = study.runs["method"] == "ga"
+    study.runs["recall_unseen"] = study.runs["false_alarms_per_hit"] = np.where(is_ours, 0.9, 0.1)
+    text = said(study.styled(test_metric="recall_unseen"))
+    assert "recall unseen 90.00% against 10.00%;" in text
+    assert "In test recall unseen, ga is better than all-features." in text
+    assert "per hit 0.9 (" in said(study.styled(test_metric="false_alarms_per_hit"))
