@@ -5,15 +5,13 @@ import gc
 import sys
 
 from metaopt.cli.interrupts import interruptible
-
-_OBJECTS_BETWEEN_COLLECTIONS = 30_000
+from metaopt.garbage import collect_less_often
 
 
 def main() -> None:
     """A user's mistake ends in one message and exit status 2, and Ctrl-C in one line and 130."""
-    # Looking for garbage among the libraries' objects would cost 0.5 s, and 0.4 s more at the exit.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    collect_less_often()
+    atexit.register(gc.freeze)  # a last collection among the libraries' objects would take 0.4 s
     try:
         with interruptible():
             from metaopt.cli import streams

@@ -1,6 +1,5 @@
 """A worker process: it takes calls, and sends back results, logs, warnings and prints."""
 
-import gc
 import io
 import logging
 import os
@@ -17,6 +16,7 @@ from typing import Any
 import cloudpickle
 
 from metaopt.core.errors import InputError
+from metaopt.garbage import collect_less_often
 
 log = logging.getLogger("metaopt")
 
@@ -55,7 +55,7 @@ def serve(parent: Any) -> None:
     _parent, calls = parent, queue.SimpleQueue[bytes]()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     multiprocessing.current_process().daemon = False  # so a fitness may start its own
-    gc.set_threshold(20_000)  # at Python's 700, collecting is a tenth of a search on a small table
+    collect_less_often()
     log.addHandler(_LogToParent())
     log.setLevel(logging.INFO)
     log.propagate = False
