@@ -7,7 +7,7 @@ import numpy as np
 
 from metaopt.core import FunctionProblem, Solver, make_solver
 from metaopt.filters import cfs_merit
-from metaopt.methods.base import Method, RunRecord, Task, record_of_mask
+from metaopt.methods.base import CONSTRAINTS, Method, RunRecord, Task, record_of_mask
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class CfsBat(Method):
     """
 
     direct: ClassVar[bool] = False
+    reads = CONSTRAINTS | {"starts"}
 
     population: int = 30
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from metaopt.core import InputError, make_solver
 from metaopt.detectors import Detector, build_model
-from metaopt.methods.base import Method, RunRecord, Task
+from metaopt.methods.base import CONSTRAINTS, Method, RunRecord, Task
 from metaopt.methods.frontier.judge import Judge
 from metaopt.methods.frontier.search import FrontierSearch
 from metaopt.methods.searches import SolverSearch
@@ -20,6 +20,7 @@ class Select(Method):
     """
 
     searches_whole_space: ClassVar[bool] = True
+    reads = CONSTRAINTS | {"starts"}
 
     detector: str = "lightgbm"
     tolerance: float = 0.25
