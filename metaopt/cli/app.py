@@ -1,8 +1,31 @@
 """The commands. Heavy imports wait until one of them runs."""
 
+import functools
+import sys
+from contextlib import redirect_stdout
+from typing import Any
+
 import typer
 
 from metaopt.cli import authoring, searching, tools
+from metaopt.cli.options import Command
+
+
+def _printing_json(command: Command) -> Command:
+    """With --json, stdout gets only what the command returns, whatever a user's code prints."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        if not arguments.get("json"):
+            return command(**arguments)
+        from metaopt.cli.output import show_json
+
+        with redirect_stdout(sys.stderr):
+            result = command(**arguments)
+        show_json(result)
+
+    return wrapper
+
 
 app = typer.Typer(
     help="Choose the features and hyperparameters of intrusion detectors with metaheuristics.",
@@ -13,4 +36,4 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (*searching.COMMANDS, *tools.COMMANDS, *authoring.COMMANDS):
-    app.command(command.__name__.strip("_").replace("_", "-"))(command)
+    app.command(command.__name__.strip("_").replace("_", "-"))(_printing_json(command))

@@ -20,7 +20,7 @@ Method = Annotated[str, typer.Option(help="A name from `metaopt list`, or NAME(s
 
 # Each use of these options gives one item of the setting.
 _SINGULAR = {"detectors": "detector", "groups": "group", "starts": "start"}
-Command = Callable[..., None]
+Command = Callable[..., Any]
 
 
 def with_options(*groups: type, defaults: Mapping[str, Any] = {}) -> Callable[[Command], Command]:
@@ -38,14 +38,15 @@ def with_options(*groups: type, defaults: Mapping[str, Any] = {}) -> Callable[[C
         options |= dict.fromkeys(foreign, Annotated[str | None, typer.Option(hidden=True)])
 
         @functools.wraps(command)
-        def wrapper(**arguments: Any) -> None:
+        def wrapper(**arguments: Any) -> Any:
             given = {
                 key: value for key in options if (value := arguments.pop(key)) not in (None, [])
             }
             for key in given.keys() & foreign:
                 ours = _SINGULAR.get(OTHER_SPELLINGS[key], OTHER_SPELLINGS[key])
                 raise _error(f"There is no option {_flag(key)}. Here it is called {_flag(ours)}.")
-            command(**arguments, **{k: _setting(k, keys[k], value) for k, value in given.items()})
+            settings = {key: _setting(key, keys[key], value) for key, value in given.items()}
+            return command(**arguments, **settings)
 
         added = [
             inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
@@ -103,11 +104,14 @@ def _setting(key: str, declaration: Declared, value: Any) -> Any:
     if key == "test":
         return one_or_many(value)
     if key == "groups":
-        pairs = [text.partition("=")[::2] for text in value]
-        for name, columns in pairs:
+        groups = {}
+        for name, _, columns in (text.partition("=") for text in value):
             if not columns:
                 raise _error(f"Write a group as NAME=A,B, not {name!r}.")
-        return dict(pairs)
+            if name in groups:
+                raise _error(f"Two groups are called {name!r}. Rename one.")
+            groups[name] = columns
+        return groups
     if isinstance(value, list) and get_origin(declaration.type) is not list:
         return [each for text in value for each in split_list(text)]
     return value

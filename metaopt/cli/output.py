@@ -16,6 +16,8 @@ from rich.text import Text
 if TYPE_CHECKING:
     import pandas as pd
 
+_SHORTEST_LISTING = 12
+
 
 def console() -> Console:
     screen = Console(markup=False, highlight=False, emoji=False)
@@ -54,12 +56,12 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: i
     return table
 
 
-class Uncut(list[str]):
-    """A short block that `say_within` prints whole."""
+class Listing(list[str]):
+    """Lines that grow with a study's methods or data sets, and that `say_within` may cut."""
 
 
 def say_within(most: int, blocks: Iterable[Sequence[str]]) -> None:
-    """Print blocks of lines with gaps between them, cutting the longest to fit in `most` lines."""
+    """Print blocks of lines with gaps between them, cutting listings to come near `most` lines."""
     screen = console()
 
     def wrapped(text: str) -> list[str]:
@@ -70,37 +72,31 @@ def say_within(most: int, blocks: Iterable[Sequence[str]]) -> None:
             )
         return [text]
 
-    blocks = [block for block in blocks if block]
-    parts = [[line for text in "\n".join(b).split("\n") for line in wrapped(text)] for b in blocks]
-    may_cut = [not isinstance(block, Uncut) for block in blocks]
+    def cut(lines: list[str], limit: int) -> list[str]:
+        rest = f"… and {len(lines) - limit + 1} more lines in the report."
+        return [*lines[: limit - 1], rest] if len(lines) > limit else lines
 
-    def height(limit: int) -> int:
-        kept = (
-            min(len(p), limit) if cut else len(p) for p, cut in zip(parts, may_cut, strict=True)
-        )
-        return sum(kept) + len(parts) - 1
-
-    longest = max((n for n in range(1, most) if height(n) <= most), default=1)
-    for index, lines in enumerate(parts):
-        if may_cut[index] and len(lines) > longest:
-            lines = [
-                *lines[: longest - 1],
-                f"… and {len(lines) - longest + 1} more lines in the report.",
-            ]
-        say(*[""] * bool(index), *lines)
+    parts = [
+        ([line for text in "\n".join(block).split("\n") for line in wrapped(text)], block)
+        for block in blocks
+        if block
+    ]
+    for limit in range(most, _SHORTEST_LISTING - 1, -1):
+        kept = (cut(part, limit) if isinstance(block, Listing) else part for part, block in parts)
+        lines = [line for part in kept for line in ("", *part)][1:]
+        if len(lines) <= most:
+            break
+    say(*lines)
 
 
 def show_json(value: Any) -> None:
     print(json.dumps(_strict(value), allow_nan=False))
 
 
-def show_plan(plan: "pd.DataFrame", as_json: bool) -> None:
-    seconds = plan["seconds"].sum()
-    if as_json:
-        return show_json({"plan": plan.to_dict("records"), "seconds": seconds})
+def show_plan(plan: "pd.DataFrame") -> None:
+    duration = timedelta(seconds=round(plan["seconds"].sum()))
     plan = plan.assign(seconds=plan["seconds"].round().astype(int))
     show_table(list(plan.columns), plan.fillna("").to_numpy().tolist(), text_columns=4)
-    duration = timedelta(seconds=round(seconds))
     say(f"About {duration} at most, besides the filters' own ranking and the report.")
 
 

@@ -1,7 +1,5 @@
 """The commands that run studies."""
 
-import sys
-from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +21,7 @@ _DEMO: dict[str, Any] = {
 
 
 @with_options(groups.Methods, groups.WholeStudy, groups.Limits, groups.Running, defaults=_DEMO)
-def demo(json: Json = False, **settings: Any) -> None:
+def demo(json: Json = False, **settings: Any) -> Any:
     """Compare methods on built-in synthetic traffic."""
     from metaopt import api
     from metaopt.cli import summary
@@ -31,21 +29,19 @@ def demo(json: Json = False, **settings: Any) -> None:
     limit = {} if settings.keys() & {"iterations", "timeout"} else {"budget": 600}
     settings = _DEMO | limit | settings
     study = api.compare("synthetic", progress=True, **settings)
-    if json:
-        return summary.show_study(study, settings["out"], json)
-    summary.show_demo(study, settings["out"])
+    return summary.as_json(study) if json else summary.show_demo(study, settings["out"])
 
 
 @with_options(groups.SelectKeywords, defaults=COMMAND_DEFAULTS["select"])
-def select(data: Data = None, method: Method = "auto", json: Json = False, **settings: Any) -> None:
+def select(data: Data = None, method: Method = "auto", json: Json = False, **settings: Any) -> Any:
     """Choose features with one search, and test them beside all features."""
-    _run("select", one_or_many(data), json, settings | {"method": method})
+    return _run("select", one_or_many(data), json, settings | {"method": method})
 
 
 @with_options(groups.Methods, groups.CompareKeywords)
-def compare(data: Data = None, json: Json = False, **settings: Any) -> None:
+def compare(data: Data = None, json: Json = False, **settings: Any) -> Any:
     """Compare methods over several runs: curves, tables and statistics."""
-    _run("compare", one_or_many(data), json, settings)
+    return _run("compare", one_or_many(data), json, settings)
 
 
 @with_options(groups.TuneKeywords, defaults=COMMAND_DEFAULTS["tune"])
@@ -55,9 +51,11 @@ def tune(
     method: Method = "auto",
     json: Json = False,
     **settings: Any,
-) -> None:
+) -> Any:
     """Search a detector's hyperparameters, alone or with the features."""
-    _run("tune", one_or_many(data), json, settings | {"detector": detector, "method": method})
+    return _run(
+        "tune", one_or_many(data), json, settings | {"detector": detector, "method": method}
+    )
 
 
 @with_options(groups.Running, groups.Revising)
@@ -71,33 +69,28 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan and its time.")] = False,
     json: Json = False,
     **settings: Any,
-) -> None:
+) -> Any:
     """Run a study from a file."""
     from metaopt import api
     from metaopt.cli import output, summary
 
     if dry_run:
         given = {key: settings.get(key) for key in ("jobs", "shard")}
-        output.show_plan(api.dry_run(study, size=size, **given), json)
-    else:
-        settings.setdefault("out", f"{study.stem}-{size}" if size else study.stem)
-        with _prints_aside(json):
-            result = api.run(study, size=size, progress=True, **settings)
-        summary.show_study(result, settings["out"], json)
+        plan = api.dry_run(study, size=size, **given)
+        if json:
+            return {"plan": plan.to_dict("records"), "seconds": plan["seconds"].sum()}
+        return output.show_plan(plan)
+    settings.setdefault("out", f"{study.stem}-{size}" if size else study.stem)
+    result = api.run(study, size=size, progress=True, **settings)
+    return summary.as_json(result) if json else summary.show_study(result, settings["out"])
 
 
-def _run(command: str, data: Any, json: bool, settings: dict[str, Any]) -> None:
+def _run(command: str, data: Any, json: bool, settings: dict[str, Any]) -> Any:
     from metaopt import api
     from metaopt.cli import summary
 
-    with _prints_aside(json):
-        study = getattr(api, command)(data, progress=True, **settings)
-    summary.show_study(study, settings.get("out"), json)
-
-
-def _prints_aside(json: bool) -> AbstractContextManager[Any]:
-    """What the user's own code prints must not end up in the JSON."""
-    return redirect_stdout(sys.stderr) if json else nullcontext()
+    study = getattr(api, command)(data, progress=True, **settings)
+    return summary.as_json(study) if json else summary.show_study(study, settings.get("out"))
 
 
 COMMANDS = (demo, select, compare, tune, run)

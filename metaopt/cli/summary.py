@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt import report
-from metaopt.cli.output import Uncut, say, say_within, show_json, show_saved, table_lines
+from metaopt.cli.output import Listing, say, say_within, show_saved, table_lines
 from metaopt.report.caveats import caveats
 from metaopt.report.opening import opening_table, paper_tables
 from metaopt.report.scope import Scope, dataset_scopes, settled
@@ -20,16 +20,14 @@ from metaopt.report.words import MOST_LISTED, counted, listed
 from metaopt.study.results import METRICS, Study, notes_of
 
 MOST_LINES = 47
-"""With the lines that say where the report is, 50."""
+"""With the lines that say where the report is, 50. The findings are printed whole regardless."""
 _FRONTIER_ROWS = 8
 _FACTS = """dataset method seed detector status error features components params fitness inner_score
 evaluations distinct seconds stopped_by front notes"""
 
 
-def show_study(study: Study, folder: str | Path | None, as_json: bool) -> None:
+def show_study(study: Study, folder: str | Path | None) -> None:
     study = settled(study)
-    if as_json:
-        return show_json(_as_json(study))
     say_within(MOST_LINES, _beside_paper(study) if study.paper else _summary(study))
     show_saved(folder)
 
@@ -52,20 +50,21 @@ def _summary(study: Study) -> Iterator[Sequence[str]]:
     first, table = answer(study, scopes, reference), opening_table(study, scopes, reference)
     yield [first]
     if table.name == "frontier":
-        yield Uncut([table.caption, *_lines(_thinned(table.frame).drop(columns="names"))])
+        yield [table.caption, *_lines(_thinned(table.frame).drop(columns="names"))]
     else:
-        yield [table.caption, *_lines(table.frame)]
+        yield Listing([table.caption, *_lines(table.frame)])
     if len(scopes) == 1:
         (scope,) = scopes
         if scope.frontier:
             yield ["On the test rows:", *_lines(overview(scope).drop(columns="fitness"))]
         yield [text for text in dataset_verdicts(scope, reference) if text != first]
         if not _answer_names_choice(scope):
-            yield list(_choices(scope))
-        yield list(_about_data(scope))
+            yield Listing(_choices(scope))
+        yield Listing(_about_data(scope))
+        yield caveats(scopes, reference)
     else:
-        yield overall_verdicts(study)
-    yield caveats(scopes, reference)
+        yield Listing(overall_verdicts(study))
+        yield Listing(caveats(scopes, reference))
 
 
 def _thinned(frontier: pd.DataFrame) -> pd.DataFrame:
@@ -79,7 +78,8 @@ def _lines(table: pd.DataFrame) -> list[str]:
     return table_lines(cells.header, cells.rows, [*cells.kinds, "number"].index("number"))
 
 
-def _as_json(study: Study) -> dict[str, Any]:
+def as_json(study: Study) -> dict[str, Any]:
+    study = settled(study)
     rows = study.runs.to_dict("records")
     baselines = {
         _place(row): _test_metrics(row) for row in rows if row["method"] in study.baselines
@@ -111,7 +111,7 @@ def _beside_paper(study: Study) -> Iterator[Sequence[str]]:
     yield list(filter(None, [(study.paper or {}).get("citation"), study.settings.get("note")]))
     published, claims, additions = paper_tables(study.styled(methods=[], labels={}))
     if not published.frame.empty:
-        yield [published.caption, *_lines(published.frame)]
+        yield Listing([published.caption, *_lines(published.frame)])
     goal = "Our subsets, whose goal is the paper's accuracy with half its features:"
     for heading, table, keys in (
         ("The claims:", claims, ["claim", "verdict"]),
@@ -119,10 +119,11 @@ def _beside_paper(study: Study) -> Iterator[Sequence[str]]:
     ):
         if not table.frame.empty:
             outcomes = table.frame.groupby(keys, sort=False)["dataset"].unique()
-            yield [heading] + [
+            lines = (
                 f"  {what}: {outcome} ({listed(names, 3)})"
                 for (what, outcome), names in outcomes.to_dict().items()
-            ]
+            )
+            yield Listing([heading, *lines])
     if report.rank_methods(study):
         yield overall_verdicts(study)
 

@@ -1,5 +1,8 @@
 """The commands that search nothing."""
 
+import logging
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,14 +13,14 @@ from metaopt.study.settings import groups
 
 
 @with_options(groups.Files, groups.Reading)
-def inspect(data: Data = None, json: Json = False, **settings: Any) -> None:
+def inspect(data: Data = None, json: Json = False, **settings: Any) -> Any:
     """Show what was read, what was set aside and why, and the audit."""
     from metaopt.cli import output
     from metaopt.study.datasets import inspect_data
 
     facts = inspect_data(one_or_many(data), **settings)
     if json:
-        return output.show_json(facts)
+        return facts
     classes = ", ".join(f"{name} {count:,}" for name, count in facts["classes"].items())
     output.say(
         f"{facts['name']}: {facts['rows']:,} rows, {len(facts['features']):,} features",
@@ -44,7 +47,7 @@ def report(
     jobs: Annotated[int | None, typer.Option(help="Cores to use (all).")] = None,
     json: Json = False,
     **style: Any,
-) -> None:
+) -> Any:
     """Redraw a study's report from its store, or plot curves from elsewhere."""
     from metaopt import api
     from metaopt.cli import output, summary
@@ -58,11 +61,8 @@ def report(
         sources = [out]
     study, folder = api.redraw(sources[0], out=out, reference=reference, jobs=jobs, **style)
     if study.datasets and "command" in study.settings:
-        summary.show_study(study, folder, json)
-    elif json:
-        output.show_json({"report": str(folder / "report.html")})
-    else:
-        output.show_saved(folder)
+        return summary.as_json(study) if json else summary.show_study(study, folder)
+    return {"report": str(folder / "report.html")} if json else output.show_saved(folder)
 
 
 @with_options(groups.TextFormat)
@@ -75,19 +75,17 @@ def predict(
     ] = None,
     json: Json = False,
     **settings: Any,
-) -> None:
+) -> Any:
     """Score new flows with a saved detector."""
-    import logging
-    import sys
-
     from metaopt.cli import output
     from metaopt.report.words import title
     from metaopt.study.predicting import write_predictions
 
     target = out or (None if json else sys.stdout.buffer)
-    facts = write_predictions(folder, one_or_many(data), target, build=build, **settings)
+    with redirect_stdout(sys.stderr):  # what a user's network prints is no part of the CSV
+        facts = write_predictions(folder, one_or_many(data), target, build=build, **settings)
     if json:
-        return output.show_json(facts)
+        return facts
     flagged = "" if facts["alerts"] is None else f", and {facts['alerts']:,} are flagged"
     lines = [f"{facts['rows']:,} rows were scored{flagged}."]
     if test := facts["test"]:
@@ -100,13 +98,13 @@ def predict(
     tell("\n".join(lines))
 
 
-def list_(json: Json = False) -> None:
+def list_(json: Json = False) -> Any:
     """List the solvers, filters, models, detectors and data sets."""
     from metaopt.cli import output
     from metaopt.cli.catalogue import catalogue
 
     if json:
-        return output.show_json(catalogue())
+        return catalogue()
     for kind, entries in catalogue().items():
         output.show_table([kind, ""], entries.items(), text_columns=2)
         output.say("")
@@ -119,14 +117,14 @@ def centre_bias(
     budget: Annotated[int, typer.Option(help="Candidates in a run.")] = 3000,
     runs: Annotated[int, typer.Option(help="Runs, each with another optimum.")] = 5,
     json: Json = False,
-) -> None:
+) -> Any:
     """Show which solvers only look good when the optimum is at the centre."""
     from metaopt import testing
     from metaopt.cli import output
 
     table = testing.centre_bias(solvers, function, dim=dim, budget=budget, runs=runs).reset_index()
     if json:
-        return output.show_json({"solvers": table.to_dict("records")})
+        return {"solvers": table.to_dict("records")}
     output.show_table(
         list(table.columns),
         (

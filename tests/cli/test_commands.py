@@ -116,6 +116,24 @@ def test_markup_in_a_column_name_stays_text(cli, table):
         (["select", "flows.csv", "--n-features", "50"], "50"),
         (["select", "flows.csv", "--model", "trea"], "'tree'"),
         (["select", "flows.csv", "--out", "flows.csv"], "flows.csv"),
+        (
+            ["select", "flows.csv", "--group", "p=a,b", "--group", "p=c,d", "--budget", 9],
+            "Two groups",
+        ),
+        (
+            [
+                "compare",
+                "flows.csv",
+                "--methods",
+                "cfs-ba",
+                "--rank-prepared",
+                "--budget",
+                9,
+                "--runs",
+                1,
+            ],
+            "no effect",
+        ),
         (["select"], "no data"),
         (["report", "nowhere"], "no study"),
         (["predict", "nowhere", "flows.csv"], "no saved detector"),
@@ -142,3 +160,11 @@ def test_reduced_never_replaces_an_input(cli, table, tmp_path):
         rows.drop(columns="label").to_csv(f"{name}.csv", index=False)
     files = ["--benign-data", "normal.csv", "--attack-data", "dos.csv"]
     assert "one of the inputs" in cli("select", *files, "--reduced", "dos.csv").err
+
+
+def test_what_a_users_code_prints_stays_out_of_the_json(cli, tmp_path):
+    cli("new-solver", "chatty")
+    solver = tmp_path / "chatty.py"
+    solver.write_text(solver.read_text().replace("x = run.sample", "print(1); x = run.sample"))
+    ran = cli("centre-bias", "chatty.py:Chatty", "--budget", 30, "--runs", 1, "--json")
+    assert len(ran.json["solvers"]) == 1 and "1" in ran.err

@@ -179,8 +179,11 @@ def test_the_terminal_the_json_and_the_plot_show_one_frontier(cli, tmp_path, mon
     assert printed["frontier"] == study.frontier().to_dict("records")
     shown = cli(*arguments).out
     assert shown.startswith("Recommended: 3 of 7 features") and "elimination" in shown
-    monkeypatch.setattr("metaopt.cli.summary.MOST_LINES", 12)
-    assert "\nrecommended " in (cut := cli(*arguments).out) and "more lines in the report" in cut
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("COLUMNS", "50")
+    narrow = cli(*arguments).out
+    assert narrow.count("\n") > 50
+    assert "more lines" not in narrow and "for each attack" in " ".join(narrow.split())
     ours, theirs = report.plot_frontier(study).lines[:2]
     assert ours.get_ydata().tolist() == [each["inner_score"] for each in printed["frontier"]]
     assert theirs.get_ydata().tolist() == [each["inner_score"] for each in printed["elimination"]]

@@ -152,7 +152,7 @@ def test_each_caveat_is_said_once_and_the_terminal_gets_50_lines(make_study, cap
     text = " ".join(report.verdicts(study))
     assert text.count("Too few runs") == text.count("are synthetic") == 1 and "alarm" not in text
     for part in (study, replace(study, runs=study.runs[:50])):
-        show_study(part, "out", as_json=False)
+        show_study(part, "out")
         printed = capsys.readouterr().out
         assert (
             len(printed.splitlines()) <= 50 and "are synthetic" in printed and "FPR" not in printed
