@@ -296,3 +296,10 @@ def test_nested_json_gives_a_column_for_each_leaf(write):
     assert data.X.to_dict("list") == {"flow.bytes": [7, 9], "flow.tcp.syn": [1, 1]}
     with pytest.raises(InputError, match="nested too deeply"):
         load(write('{"a":' * 5000))
+
+
+def test_text_that_cannot_be_decoded_is_refused(write, flows):
+    with pytest.raises(InputError, match=r"flows.csv is not valid text.*--encoding"):
+        load(write(flows), encoding="utf-16")
+    with pytest.raises(InputError, match="not valid text"):
+        load(write('{"payload": "\\ud800", "label": "dos"}\n'))

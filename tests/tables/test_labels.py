@@ -186,3 +186,15 @@ def test_unnamed_attacks_are_not_new_ones(flows, order):
     assert test.attack_types is None
     with pytest.raises(InputError, match="--task binary"):
         load_pair(*pair, task="attack")
+
+
+@pytest.mark.parametrize("name", ["y", "target"])
+def test_a_feature_named_like_a_label_is_read_in_the_test_data(flows, name):
+    table = flows.rename(columns={"bytes": name, "label": "kind"})
+    train, test = load_pair(table, table, label="kind", keep=name)
+    assert train.X[name].tolist() == test.X[name].tolist() == flows["bytes"].tolist()
+
+
+def test_classes_that_only_look_like_codes(flows):
+    data = load(flows.assign(label=["--1", "2", "3"] * 20), task="attack")
+    assert data.classes == ("--1", "2", "3")

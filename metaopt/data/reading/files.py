@@ -70,6 +70,8 @@ def _as_input_errors(name: str) -> Iterator[None]:
         raise InputError(
             f"{name} is truncated or damaged ({error}). Download or copy it again."
         ) from error
+    except UnicodeError as error:
+        raise InputError(f"{name} is not valid text ({error}). Check its --encoding.") from error
     except NotImplementedError as error:
         raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from error
     except OSError as error:

@@ -42,6 +42,7 @@ class RawColumn:
         self._verbatim = verbatim
         # One growing buffer, since joining the blocks at the end would double the memory.
         self._floats = bytearray()
+        self._stored_as = np.dtype(np.float64)  # until `narrowed` makes them integers in place
         self._runs: list[int | pa.Array] = []  # a count of floats, or text
         self._decimals: set[str | None] = set()
 
@@ -84,15 +85,14 @@ class RawColumn:
 
     def floats(self) -> np.ndarray:
         """The values of a column that is not text."""
-        return np.frombuffer(self._floats, np.float64)
+        return np.frombuffer(self._floats, self._stored_as).astype(np.float64, copy=False)
 
     def text(self) -> pa.ChunkedArray:
-        runs, start = [], 0
+        runs, floats, start = [], self.floats(), 0
         for run in self._runs:
             if isinstance(run, int):
-                floats = np.frombuffer(self._floats, np.float64, run, 8 * start)
+                cells = pa.array(floats[start : start + run], from_pandas=True).cast(pa.string())
                 start += run
-                cells = pa.array(floats, from_pandas=True).cast(pa.string())
                 runs.append(pc.replace_substring(cells, ".", self._decimal or "."))
             else:
                 runs.append(run)
@@ -124,16 +124,14 @@ class RawColumn:
             # Exporters pad every cell or none, and trimming a long column is slow.
             padded = matches(text[:1000].combine_chunks(), r"^\s|\s$").any()
             return pd.Series(pc.utf8_trim_whitespace(text) if padded else text, dtype="str")
-        return pd.Series(whole_if_possible(self.floats().copy()), copy=False)
+        return pd.Series(_whole_if_possible(self.floats().copy()), copy=False)
 
     def read(self, kind: Kind | None, notes: Counter[str]) -> np.ndarray | pd.Categorical:
         """Floats or categories. Without a `kind`, the cells decide."""
         if kind == "category" or (kind is None and self.declared_category):
             return self.categories()
         if not self.is_text:
-            values = self.floats()
-            self._floats = bytearray()  # the caller now owns the only copy
-            return values
+            return self.floats()
         codes, texts = self.distinct
         decimal = self._decimal
         if decimal is None and matches(texts, f"^{AMBIGUOUS.pattern}$").any():
@@ -163,6 +161,13 @@ class RawColumn:
         respelled = f"Cells of {self.name!r} with a unit, digit marks or in hex, read as numbers"
         notes[respelled] += int(counts[rewritten].sum())
         return values.take(codes)
+
+    def narrowed(self, values: np.ndarray) -> np.ndarray:
+        """The floats that `read` gave, as integers if all are whole. This copies nothing."""
+        values = _whole_if_possible(values)
+        if not self.is_text:
+            self._stored_as = values.dtype
+        return values
 
     def categories(self, spell: Callable[[str], str] = tidy) -> pd.Categorical:
         codes, texts = self.distinct
@@ -215,7 +220,7 @@ def _mostly_numbers(
     return bool(2 * counts[like].sum() >= cells or varied)
 
 
-def whole_if_possible(values: np.ndarray) -> np.ndarray:
+def _whole_if_possible(values: np.ndarray) -> np.ndarray:
     """The floats as integers, in the same memory, if that changes none of them."""
     head = values[:64]
     if not (head == np.rint(head)).all() or not -(2**53) < values.min() <= values.max() < 2**53:

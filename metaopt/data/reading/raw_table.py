@@ -17,7 +17,7 @@ from metaopt.data.names import fits, listing, match
 from metaopt.data.reading.blocks import Block, ReadOptions
 from metaopt.data.reading.categories import is_case_sensitive, is_word, merge_spellings
 from metaopt.data.reading.formats import Source, read_blocks
-from metaopt.data.reading.raw_column import Kind, RawColumn, whole_if_possible
+from metaopt.data.reading.raw_column import Kind, RawColumn
 from metaopt.data.reading.units import UNITS, find_ticks, rescaled
 
 # Below this, one more copy is cheap, and buys a frame that pandas handles faster.
@@ -161,7 +161,7 @@ class RawTable:
             self._count("Infinite cells, read as missing", name, infinite)
             values[infinite] = np.nan
             self._count("Cells too large for float32", name, np.abs(values) > LARGEST)
-        return whole_if_possible(values)
+        return self.columns[name].narrowed(values)
 
     def _count(self, what: str, name: str, cells: np.ndarray) -> None:
         if count := np.count_nonzero(cells):

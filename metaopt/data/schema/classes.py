@@ -15,10 +15,10 @@ from metaopt.data.reading.raw_table import RawTable
 from metaopt.data.schema.label_search import is_label_name, is_traffic, names_only_attacks
 from metaopt.data.schema.labels import (
     BENIGN,
-    NO,
-    YES,
+    FLAG_VALUES,
     Labelling,
     class_key,
+    is_code,
     read_labels,
     relabelled,
 )
@@ -95,7 +95,7 @@ def with_attack_types(
         if why == SECOND_LABEL and (table.columns[name].is_text or is_label_name(name)):
             types = read_labels(table.columns[name])[attack].dropna().unique()
             # An indicator names no attack.
-            if not set(map(class_key, types)) <= NO | YES | {"t", "f"}:
+            if not set(map(class_key, types)) <= FLAG_VALUES:
                 sizes[name] = len(types)
     several = {name: size for name, size in sizes.items() if size > 1} or sizes
     finest, coarsest = max(several, key=several.__getitem__), min(several, key=several.__getitem__)
@@ -123,7 +123,7 @@ def class_list(table: RawTable, labelling: Labelling, names: pd.Categorical) -> 
     if labelling.benign is not None:
         attacks = ["attack"] if labelling.task == "binary" else classes
         return (BENIGN, *(name for name in attacks if name != BENIGN))
-    if all(name.lstrip("-").isdigit() for name in classes):
+    if all(map(is_code, classes)):
         classes.sort(key=float)
     return tuple(classes)
 

@@ -14,7 +14,7 @@ from metaopt.data.names import key, words
 from metaopt.data.reading.numbers import is_number
 from metaopt.data.reading.raw_column import RawColumn
 from metaopt.data.schema.label_search import names_attack
-from metaopt.data.schema.labels import NO, YES, sounds_benign
+from metaopt.data.schema.labels import FLAG_VALUES, NO, YES, sounds_benign
 from metaopt.data.schema.roles import ENOUGH_ROWS, is_measurement
 
 # These mark a label even beside a measurement's word, as in attack_flag.
@@ -30,7 +30,7 @@ _GENERIC_NAME = re.compile(r"[a-z]|[a-z]+[0-9]+")
 _NUMBERED = re.compile(r"[\W_]*\d+\W*$")
 _NUMBERED_FEATURES = {"", "x", "f", "v", "col", "feat", "feature"}
 _MOST_BITS = 10
-_INDICATOR_CELLS = NO | YES | {"t", "f", ""}
+_INDICATOR_CELLS = FLAG_VALUES | {""}
 _SEPARATOR = re.compile(r"[\W_]+")
 
 

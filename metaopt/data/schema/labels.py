@@ -28,6 +28,7 @@ ATTACK_WORD = re.compile(
 _UNNAMED = {"", "none"}
 _UNLABELLED = {text.casefold() for text in MISSING} - {"none", "na"}  # these two may be names
 NO, YES = {"0", "false", "no"}, {"1", "true", "yes"}
+FLAG_VALUES = NO | YES | {"t", "f"}
 # CICFlowMeter fills its label column with one of the first two.
 _PLACEHOLDERS = {"needmanuallabel", "nolabel", "unlabeled", "unlabelled"}
 # CIC-IDS-2017's dash, as its copies have mangled it.
@@ -42,6 +43,11 @@ def _clean_label(text: str) -> str:
 def class_key(name: object) -> str:
     """A key for a class's name that ignores case and padding, but not signs: -1 is not 1."""
     return canonical(_clean_label(str(name))).casefold()
+
+
+def is_code(name: str) -> bool:
+    """Whether a class is a whole number, and not a name."""
+    return name.removeprefix("-").isdecimal()
 
 
 def read_labels(column: RawColumn, notes: Counter[str] | None = None) -> pd.Categorical:

@@ -25,7 +25,16 @@ from metaopt.data.schema.label_search import (
     no_label,
     obvious_benign,
 )
-from metaopt.data.schema.labels import NO, YES, Labelling, class_key, encode, sounds_benign
+from metaopt.data.schema.labels import (
+    BENIGN,
+    NO,
+    YES,
+    Labelling,
+    class_key,
+    encode,
+    is_code,
+    sounds_benign,
+)
 from metaopt.data.schema.roles import SECOND_LABEL, role_by_content, role_by_name
 
 _ANY_ATTACK = {"attack", "anomaly", "anomalous", "abnormal", "malicious", "intrusion"}
@@ -56,8 +65,8 @@ class Schema:
         if "labelling" in reading:
             self.labelling = Labelling(**reading["labelling"])
         else:  # data that was not read from a table, such as synthetic traffic
-            task = "binary" if self.classes == ["benign", "attack"] else "attack"
-            self.labelling = Labelling(task, None, ["benign"] if schema["has_benign"] else None)
+            task = "binary" if self.classes == [BENIGN, "attack"] else "attack"
+            self.labelling = Labelling(task, None, [BENIGN] if schema["has_benign"] else None)
 
     def read_options(self, text: Mapping[str, Any]) -> ReadOptions:
         """`text` has the separator, decimal mark and encoding, or some of them."""
@@ -119,7 +128,7 @@ class Schema:
         names = sorted(set(map(class_key, values)))
         benign = list(filter(self.labelling.is_benign, names))
         new = [name for name in names if name not in self._trained and name not in benign]
-        codes = [name for name in new if _is_code(name)]
+        codes = [name for name in new if is_code(name)]
         unknown_codes = f"the training labels do not use the codes {listing(codes)}"
         if self.labelling.benign is None:
             if len(new) == len(names):
@@ -129,7 +138,7 @@ class Schema:
             own = obvious_benign(column, names)
             if own != benign:
                 return f"its name suggests that {listing(own or benign)} means something else here"
-        coded_in_training = any(map(_is_code, self.labelling.benign))
+        coded_in_training = any(map(is_code, self.labelling.benign))
         if codes and not coded_in_training and not (benign and set(names) <= NO | YES):
             return unknown_codes
         misspelt = {name for each in self.labelling.benign for name in misspellings(each, new)}
@@ -147,7 +156,7 @@ class Schema:
         trained = {*self._trained, *map(class_key, [*self.classes, *(self.attack_types or ())])}
         if any(class_key(name) in trained or self.labelling.is_benign(name) for name in values):
             return None
-        doubtful = len(values) > 1 and (self.labelling.benign_given or all(map(_is_code, values)))
+        doubtful = len(values) > 1 and (self.labelling.benign_given or all(map(is_code, values)))
         return f"{listing(values)} have no class in common with them" if doubtful else None
 
     def unconfirmed_labels(self, column: str, values: Collection[str]) -> str | None:
@@ -172,7 +181,7 @@ class Schema:
         """Why the classes of a later file's rows do not compare with the training classes."""
         new = set(map(class_key, classes)).difference(map(class_key, self.classes))
         vague = new & _ANY_ATTACK or (
-            any(map(_is_code, new)) and not any(map(_is_code, self.classes))
+            any(map(is_code, new)) and not any(map(is_code, self.classes))
         )
         return "they do not name the attacks as the training classes do" if vague else None
 
@@ -186,10 +195,6 @@ class Schema:
     def other_columns(self, table: RawTable, label: str | None) -> list[str]:
         taken = {*self.find_features(table.columns).values(), label}
         return [name for name in table.columns if name not in taken]
-
-
-def _is_code(name: str) -> bool:
-    return name.lstrip("-").isdigit()
 
 
 def read_test(source: Any, train: Dataset, options: Mapping[str, Any]) -> Dataset:
