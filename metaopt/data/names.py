@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from metaopt.core.errors import unknown
 
+UNNAMED = "Unnamed: "  # and its position: the name of a column whose heading is blank
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff]|ï»¿")
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W\d_A-Z]+\d*|\d+")
 
@@ -34,7 +35,7 @@ def column_names(header: Iterable[object]) -> list[str]:
     names: dict[str, None] = {}
     repeats: Counter[str] = Counter()
     for position, cell in enumerate(header):
-        name = stem = tidy(cell) or f"Unnamed: {position}"
+        name = stem = tidy(cell) or f"{UNNAMED}{position}"
         while name in names:
             repeats[stem] += 1
             name = f"{stem}.{repeats[stem]}"

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from metaopt.core.errors import InputError
 from metaopt.data.known import KnownDataset
-from metaopt.data.names import key, listed, match
+from metaopt.data.names import UNNAMED, key, listed, match
 
 T = TypeVar("T")
 EMPTY_ROWS = "Empty rows dropped"
@@ -66,6 +66,7 @@ class Block:
     unterminated: bool = False  # the file stops here without a line end
     quoted: Collection[str] = ()  # columns whose every cell is a JSON string
     sparse: bool = False  # a column that the source leaves out is all zeros
+    start: int = 0  # how many data rows of the source come before it
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -127,7 +128,7 @@ def _is_blank(name: str, cells: pa.Array) -> ArrayLike:
 
 
 def _is_name(name: str, cells: pa.Array) -> ArrayLike:
-    if (unnamed := name.startswith("Unnamed: ")) or not _is_text(cells):
+    if (unnamed := name.startswith(UNNAMED)) or not _is_text(cells):
         return np.full(len(cells), unnamed)
     # A name that the header holds twice has gained a number, which its repeat lacks.
     spellings = pa.array([name.lower(), re.sub(r"\.\d+$", "", name).lower()])

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from metaopt.core.errors import InputError
-from metaopt.data.names import key
+from metaopt.data.names import UNNAMED, key
 from metaopt.data.reading import limits
 from metaopt.data.reading.blocks import (
     EMPTY_ROWS,
@@ -183,7 +183,7 @@ class _Parser:
             return NOT_DATA
         if cells[0].startswith(("#", "```", "Summary:", "No matching flows")):
             return NOT_DATA
-        named = [key(name) for name in self.layout.names if not name.startswith("Unnamed: ")]
+        named = [key(name) for name in self.layout.names if not name.startswith(UNNAMED)]
         return REPEATED_HEADERS if list(map(key, cells)) == named else None
 
     def _ragged(self, width: int, line: int, last: bool) -> InputError:

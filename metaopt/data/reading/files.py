@@ -26,7 +26,7 @@ _NOT_A_TABLE = re.compile(
 CONN_LOG = re.compile(r"(^|[/\\])conn\.([^/\\]*\.)?log")
 _LOG = re.compile(r"\.(log|json)(\.gz|\.labeled)*$")
 _SKIPPED = "Files skipped because they are hidden or are not tables of flows"
-_ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]], notes: Counter[str]) -> 
                 files += _flow_logs(found, notes)
             elif path.is_file():
                 found = _flow_logs(_members(path, notes), notes)
-                files += found or [File(str(path), partial(_open_file, path))]
+                files += found or [File(str(path), partial(path.open, "rb"))]
             elif path.exists():
                 raise InputError(f"{path} is a pipe or a device. Save the data to a file first.")
             else:
@@ -142,7 +142,7 @@ def _flow_logs(files: list[File], notes: Counter[str]) -> list[File]:
 def _members(path: Path, notes: Counter[str]) -> list[File]:
     """The tables in a zip archive. Empty for any other file, and for a workbook."""
     with path.open("rb") as stream:
-        if stream.read(4) != _ZIP:
+        if stream.read(4) != ZIP:
             return []
     with zipfile.ZipFile(path) as archive:
         check_archive(str(path), archive)
@@ -153,10 +153,6 @@ def _members(path: Path, notes: Counter[str]) -> list[File]:
         File(f"{path}/{name}", partial(_open_member, path, name))
         for name in _tables(path, names, notes)
     ]
-
-
-def _open_file(path: Path) -> IO[bytes]:
-    return path.open("rb")
 
 
 @contextmanager

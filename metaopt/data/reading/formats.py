@@ -15,7 +15,7 @@ from metaopt.data.known import recognise
 from metaopt.data.reading import limits
 from metaopt.data.reading.blocks import Block, ReadOptions, ahead
 from metaopt.data.reading.delimited import BLOCKS_AT_ONCE, read_delimited
-from metaopt.data.reading.files import File
+from metaopt.data.reading.files import ZIP, File
 from metaopt.data.reading.structured import (
     FRAME,
     json_records,
@@ -33,6 +33,13 @@ Source: TypeAlias = File | pd.DataFrame
 _HEAD_BYTES = 2**16
 # A table has too few words to tell code pages by language, so the choice is kept small.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_XLS = b"\xd0\xcf\x11\xe0"
+_ARFF = re.compile(r"^\s*@relation\b", re.IGNORECASE | re.MULTILINE)
+_JSON = re.compile(r"((#|//|```).*\n\s*)*\{|\[\s*\{")
+# Comments, rows with a label alone, and then a row such as `+1 3:0.5 7:2`.
+_LIBSVM = re.compile(
+    r"(#.*\n\s*)*([-+\d.]+\s*\n)*[-+\d.]+[ \t]+(qid:\d+\s+)?\d+:[-+\d.eE]+(\s+\d+:| *[#\r\n])"
+)
 _CAPTURE = "a packet capture. Turn it into flows first, with Zeek or CICFlowMeter"
 _UNSUPPORTED = {
     (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n"): _CAPTURE,
@@ -57,15 +64,15 @@ def read_blocks(source: Source, reading: ReadOptions) -> Iterator[Block]:
 
 
 def _data_blocks(source: Source, reading: ReadOptions) -> Iterator[Block]:
-    found, known = False, None
+    rows, known = 0, None
     blocks = _file(source, reading) if isinstance(source, File) else read_frame(source)
     for block in blocks:
         limits.check_columns(block.source, len(block.columns))
         known = known or recognise(list(block.columns))
         if len(block := block.data_rows(known, reading.notes)):
-            found = True
-            yield replace(block, decimal=block.decimal or reading.decimal)
-    if not found:
+            yield replace(block, decimal=block.decimal or reading.decimal, start=rows)
+            rows += len(block)
+    if not rows:
         name = source.name if isinstance(source, File) else FRAME
         raise InputError(f"{name} has no data rows: it is empty, or holds only a header.")
 
@@ -81,7 +88,7 @@ def _file(file: File, reading: ReadOptions) -> Iterator[Block]:
             yield from read_parquet(file.name, _seekable(stream))
         elif re.match(rb"MATLAB \d\.\d MAT-file", head):
             yield from read_matlab(file.name, _seekable(stream))
-        elif head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        elif head.startswith((ZIP, _XLS)):
             yield read_workbook(file.name, _seekable(stream), reading)
         else:
             encoding = reading.encoding or _encoding(head)
@@ -116,17 +123,14 @@ def _text(name: str, head: str, text: TextIO, reading: ReadOptions) -> Iterator[
             f"{name} is a binary file, not a table in a format that metaopt reads (CSV, TSV, JSON "
             "lines, ARFF, libsvm, Parquet, xlsx, .mat). If it is text, name its --encoding."
         )
-    if re.search(r"^\s*@relation\b", head, re.IGNORECASE | re.MULTILINE):
+    if _ARFF.search(head):
         return read_arff(name, text, reading)
-    if re.match(
-        r"(#.*\n\s*)*([-+\d.]+\s*\n)*[-+\d.]+[ \t]+(qid:\d+\s+)?\d+:[-+\d.eE]+(\s+\d+:| *[#\r\n])",
-        head,
-    ):
+    if _LIBSVM.match(head):
         return read_libsvm(name, text)
-    if re.match(r"((#|//|```).*\n\s*)*\{|\[\s*\{", head):
+    if _JSON.match(head):
         records = json_records(name, text, head.startswith("["), reading)
         return read_records(name, records, reading, typed=True)
-    if re.match(r"<\?xml|<dataroot", head):
+    if head.startswith(("<?xml", "<dataroot")):
         return read_records(name, xml_records(name, text), reading, typed=False)
     # UTF-8 needs no decoding, unless its lines end in a bare carriage return.
     as_bytes = text.encoding == "utf-8-sig" and ("\n" in head or "\r" not in head)

@@ -30,7 +30,7 @@ _FRACTION = {
     for mark, other in (".,", ",.")
 }
 # 1,234 and 1.234 are a thousand and more in one country, and little over one in another.
-AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+AMBIGUOUS = re.compile(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
 
 
 def is_number(cell: str) -> bool:

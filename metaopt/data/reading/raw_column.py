@@ -134,7 +134,7 @@ class RawColumn:
             return self.floats()
         codes, texts = self.distinct
         decimal = self._decimal
-        if decimal is None and matches(texts, f"^{AMBIGUOUS.pattern}$").any():
+        if decimal is None and matches(texts, AMBIGUOUS.pattern).any():
             decimal = decimal_mark(texts.to_pylist())  # the first rows proved nothing
         values, rewritten, is_word = parse_numbers(texts, decimal)
         counts = np.bincount(codes, minlength=len(texts))
@@ -209,7 +209,7 @@ def _mostly_numbers(
         lettered = matches(texts, r"^[0-9]+[A-Za-z]$")
         return len(texts) > _FEW_VALUES or not lettered[is_value].all()
     cells, words = counts[is_value | is_word].sum(), counts[is_word].sum()
-    if matches(texts, f"^{AMBIGUOUS.pattern}$")[is_word].all():
+    if matches(texts, AMBIGUOUS.pattern)[is_word].all():
         return True
     # A few values are levels if words are common among them, or are bounds: 2, 4, more; 1, 2, 3+.
     bounds = matches(texts, r"^([<>]=?[0-9]+|[0-9]+\+)$")[is_word].all()

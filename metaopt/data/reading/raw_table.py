@@ -36,7 +36,7 @@ class RawTable:
 
     def __init__(self, reading: ReadOptions, ticks: float | None = None) -> None:
         self.reading = reading
-        self.ticks = ticks  # the unit of durations; by default, that of the first source
+        self.ticks = ticks  # units of duration in a second; by default, as in the first source
         self.sparse = False
         self.columns: dict[str, RawColumn] = {}
         self.known = self._source_known = UNKNOWN
@@ -58,22 +58,21 @@ class RawTable:
         """Add every row, or those at the sorted positions `rows`. Stop beyond `most` cells."""
         start = 0
         for source in sources:
-            first = 0
             for block in read_blocks(source, self.reading):
                 kept = None
                 if rows is not None:
                     kept = rows[slice(*rows.searchsorted([start, start + len(block)]))] - start
-                self.append(block, first, kept)
-                first, start = first + len(block), start + len(block)
+                self.append(block, kept)
+                start += len(block)
                 if self.cells > most:
                     return self
         return self
 
     def append(
-        self, block: Block, first: int, kept: np.ndarray | None = None, skip: Collection[str] = ()
+        self, block: Block, kept: np.ndarray | None = None, skip: Collection[str] = ()
     ) -> None:
-        """Add a block that starts at row `first` of its source, or only its `kept` rows."""
-        if not first or not self.sources:
+        """Add a block, or only its `kept` rows. The columns to `skip` are not stored."""
+        if not block.start or not self.sources:
             own = self.reading.known or recognise(list(block.columns), block.first_row())
             self._source_known = own
             if not self.sources:
@@ -81,13 +80,8 @@ class RawTable:
             self.sources.append(block.source)
             self.source_lengths.append(0)
             self._source_columns.append({})
-        ticks = find_ticks(block, self._source_known)
-        self.ticks = self.ticks or ticks
-        if ticks and self.ticks and ticks != self.ticks:
-            block = rescaled(block, self._source_known, self.ticks / ticks)
-            converted = f"Rows whose durations went from {UNITS[ticks]} to {UNITS[self.ticks]}"
-            self.reading.notes[converted] += len(block)
-        rows = range(first, first + len(block)) if kept is None else first + kept
+        block = self._in_own_unit(block)
+        rows = range(block.start, block.start + len(block)) if kept is None else block.start + kept
         if kept is not None:
             block = replace(block.take(kept), unterminated=False)
         ours = match(block.columns, self.columns, column_key)
@@ -103,6 +97,15 @@ class RawTable:
             self.column(name)
         if block.unterminated:
             self.unterminated.append(self.length - 1)
+
+    def _in_own_unit(self, block: Block) -> Block:
+        ticks = find_ticks(block, self._source_known)
+        self.ticks = self.ticks or ticks
+        if not ticks or not self.ticks or ticks == self.ticks:
+            return block
+        converted = f"Rows whose durations went from {UNITS[ticks]} to {UNITS[self.ticks]}"
+        self.reading.notes[converted] += len(block)
+        return rescaled(block, self._source_known, self.ticks / ticks)
 
     def column(self, name: str) -> RawColumn:
         """A column, filled up for the rows whose source lacks it."""

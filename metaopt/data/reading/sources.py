@@ -11,7 +11,7 @@ import pandas as pd
 
 from metaopt.core.errors import InputError
 from metaopt.data.frames import is_table, named_frame, to_pandas
-from metaopt.data.known import KNOWN, KnownDataset
+from metaopt.data.known import KNOWN, UNKNOWN, KnownDataset
 from metaopt.data.names import key, listing
 from metaopt.data.reading.downloads import files_in, published_files
 from metaopt.data.reading.files import find_files
@@ -34,7 +34,7 @@ def named_set(source: Any) -> tuple[KnownDataset | None, Path]:
     A folder of that name with other files is a folder. One with the publisher's files is the data
     set, lest its test file be read as training rows.
     """
-    given = as_list(source) if isinstance(source, list | tuple) else [source]
+    given = _each_source(source)
     name = os.fspath(given[0]) if len(given) == 1 and _is_path(given[0]) else ""
     path = Path(name)
     if name == SYNTHETIC.name and not path.is_file():
@@ -47,6 +47,11 @@ def named_set(source: Any) -> tuple[KnownDataset | None, Path]:
     if not known.train:
         raise InputError(f"{name} cannot be loaded by name. Give the path of your file.")
     return known, Path(known.name)
+
+
+def _each_source(source: Any) -> list[Any]:
+    """Unlike `as_list`, this takes a matrix for one source."""
+    return list(source) if isinstance(source, list | tuple) else [source]
 
 
 def _is_path(given: Any) -> bool:
@@ -83,12 +88,13 @@ def _as_frame(X: Any) -> pd.DataFrame:
 def find_sources(source: Any, notes: Counter[str]) -> list[Source]:
     """The files and frames of one path, frame or matrix, or of several."""
     found: list[Source] = []
-    for each in as_list(source) if isinstance(source, list | tuple) else [source]:
+    for each in _each_source(source):
         if not _is_path(each):
             found.append(_as_frame(each))
         elif os.fspath(each) and os.path.lexists(Path(each).expanduser()):
             found += find_files([each], notes)
-        elif len(parts := Path(each).parts) == 2 and parts[0] in KNOWN and KNOWN[parts[0]].train:
+        elif len(parts := Path(each).parts) == 2 and KNOWN.get(parts[0], UNKNOWN).train:
+            # One of a known data set's files, such as nsl-kdd/KDDTest-21.txt.
             found += find_files(published_files(KNOWN[parts[0]], [parts[1]]), notes)
         else:
             raise _not_found(os.fspath(each))

@@ -11,7 +11,7 @@ from metaopt.core.errors import InputError
 from metaopt.core.parallel.workers import Workers
 from metaopt.data.dataset import Dataset
 from metaopt.data.known import KnownDataset, column_key
-from metaopt.data.names import key, listing, match, resolve
+from metaopt.data.names import UNNAMED, key, listing, match, resolve
 from metaopt.data.reading.raw_table import RawTable
 from metaopt.data.reading.structured import FRAME
 from metaopt.data.schema.classes import (
@@ -63,11 +63,15 @@ class ColumnOptions:
     categorical: Sequence[str]
     unlabelled: bool
     file_labels: Sequence[str] = ()  # the class of each source, where whole files are labelled
-    roles: Mapping[str, str | None] = field(default_factory=dict)  # told from other rows
+    roles: Mapping[str, str | None] = field(default_factory=dict)  # judged before sampling
 
     @property
     def are_defaults(self) -> bool:
         return self == ColumnOptions(None, [], "binary", [], [], [], self.unlabelled)
+
+    @property
+    def not_labels(self) -> list[str]:
+        return [*self.keep, *self.drop]
 
     def verbatim(self, name: str, known: KnownDataset) -> bool:
         """Whether a column's cells stay as written, even if they look like numbers."""
@@ -93,9 +97,9 @@ def find_labels(
 ) -> tuple[Labelling | None, pd.Categorical | None, list[str]]:
     """How the rows are labelled, their labels, and every column that could be the label."""
     settled = options.label is not None or bool(options.file_labels)
-    candidates = label_columns(table, [*options.keep, *options.drop], weak=not settled)
+    candidates = label_columns(table, options.not_labels, weak=not settled)
     if not candidates and not settled:
-        candidates = likely_labels(table, [*options.keep, *options.drop])
+        candidates = likely_labels(table, options.not_labels)
         if options.unlabelled and options.task == "binary" and not options.benign:
             candidates = [name for name in candidates if not describes_flows(table, name)]
     if options.file_labels:
@@ -209,7 +213,7 @@ def _features(
             reasons[name] = DIFFICULTY
         elif name in candidates or (is_label_name(name) and (column.is_text or column.is_blank())):
             reasons[name] = SECOND_LABEL if candidates or label else "label column with no labels"
-        elif name.startswith("Unnamed: ") and column.is_blank():
+        elif name.startswith(UNNAMED) and column.is_blank():
             table.reading.notes["Columns with no name and no values dropped"] += 1
         elif (
             (reason := role_by_name(name, table.known))

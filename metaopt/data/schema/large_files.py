@@ -45,7 +45,7 @@ def read_sample(
     }
     columns = [] if options.file_labels else _possible_labels(head, options, roles)
     if not (options.label or options.file_labels or label_columns(head)):
-        likely = likely_labels(head, [*options.keep, *options.drop])
+        likely = likely_labels(head, options.not_labels)
         # A label that is known by its place does not show in a few rows.
         if len(likely) == 1:
             options, columns = replace(options, label=likely[0]), [*likely, *columns]
@@ -65,15 +65,14 @@ def _possible_labels(
 ) -> list[str]:
     """The columns that may hold a label or an attack's name, though the first rows are benign."""
     options = options.resolved(head)
-    skipped = [*options.keep, *options.drop]
-    found = [*filter(None, [options.label]), *label_columns(head, skipped)]
+    found = [*filter(None, [options.label]), *label_columns(head, options.not_labels)]
     for name, column in head.columns.items():
         texts = column.distinct[1][:100].to_pylist() if column.is_text and not roles[name] else []
         if (is_label_name(name) and column.is_blank()) or (
             not is_measurement(name) and any(map(sounds_benign, texts))
         ):
             found.append(name)
-    return [name for name in dict.fromkeys(found) if name not in skipped]
+    return [name for name in dict.fromkeys(found) if name not in options.not_labels]
 
 
 def _strata(
@@ -84,7 +83,6 @@ def _strata(
     kinds: dict[tuple[object, ...], int] = {}
     examples, row_kinds = RawTable(reading), []
     for at, source in enumerate(sources):
-        first = 0
         for block in read_blocks(source, reading):
             cells = [block.columns[name] for name in match(columns, block.columns).values()]
             codes = np.zeros(len(block), np.int64)
@@ -93,7 +91,7 @@ def _strata(
                 codes = pd.factorize(codes * len(block) + own)[0]
             rows = np.unique(codes, return_index=True)[1]
             values = [(at, *(str(each[row]) for each in cells)) for row in rows]
-            examples.append(block, first, rows[[value not in kinds for value in values]])
+            examples.append(block, rows[[value not in kinds for value in values]])
             numbers = [kinds.setdefault(value, len(kinds)) for value in values]
             if len(kinds) > limits.CATEGORIES:
                 raise InputError(
@@ -101,7 +99,6 @@ def _strata(
                     "label. Name a column of classes with --label."
                 )
             row_kinds.append(np.array(numbers, np.int32)[codes])
-            first += len(block)
     strata = np.zeros(len(kinds), np.int32)
     labelling, labels, _ = find_labels(examples, options.resolved(examples))
     if labelling is not None and labels is not None:

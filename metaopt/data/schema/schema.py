@@ -199,28 +199,28 @@ class Schema:
 
 def read_test(source: Any, train: Dataset, options: Mapping[str, Any]) -> Dataset:
     """The test data. Classes that training lacks come after its own, so its codes still hold."""
-    pattern = Schema(train.schema())
-    reading = pattern.read_options(options)
-    table = RawTable(reading, pattern.ticks).read(find_sources(source, reading.notes))
-    if (label := pattern.find_label(table)) is None:
+    schema = Schema(train.schema())
+    reading = schema.read_options(options)
+    table = RawTable(reading, schema.ticks).read(find_sources(source, reading.notes))
+    if (label := schema.find_label(table)) is None:
         raise no_label(table)
-    labels = labelled_rows(table, label, pattern.labelling.given)
-    X = pattern.read_features(table, pattern.features)
+    labels = labelled_rows(table, label, schema.labelling.given)
+    X = schema.read_features(table, schema.features)
     values = list(labels.categories)
-    if reason := pattern.unrelated_labels(values) or pattern.miscoded_labels(label, values):
+    if reason := schema.unrelated_labels(values) or schema.miscoded_labels(label, values):
         raise InputError(
             f"The labels in {label!r} of {table.name} cannot be matched with the training data's: "
             f"{reason}. Code them alike."
         )
-    names, types = classify(table, pattern.labelling, labels, pattern.known)
+    names, types = classify(table, schema.labelling, labels, schema.known)
     seen = set(map(class_key, train.classes))
     classes = (*train.classes, *(name for name in names.categories if class_key(name) not in seen))
     if train.attack_types is not None:
         spelling = {class_key(name): name for name in train.attack_types.cat.categories}
         types = types.rename_categories(lambda name: spelling.get(class_key(name), name))
     y = encode(names, classes)
-    typed = pattern.types_compare(types[y > 0].unique())
-    if not typed and pattern.labelling.task != "binary":
+    typed = schema.types_compare(types[y > 0].unique())
+    if not typed and schema.labelling.task != "binary":
         raise InputError(
             f"Only one of the training data and {table.name} names its attacks, so their "
             "classes do not match. Use --task binary."
@@ -233,7 +233,7 @@ def read_test(source: Any, train: Dataset, options: Mapping[str, Any]) -> Datase
         or role_by_name(name, table.known)
         or role_by_content(table.columns[name], len(table.sources))
         or "not in the training data"
-        for name in pattern.other_columns(table, label)
+        for name in schema.other_columns(table, label)
     }
     data = Dataset(
         X,
@@ -242,6 +242,6 @@ def read_test(source: Any, train: Dataset, options: Mapping[str, Any]) -> Datase
         train.has_benign,
         pd.Series(types) if typed else None,
         set_aside=set_aside,
-        reading={"labelling": asdict(pattern.labelling)},
+        reading={"labelling": asdict(schema.labelling)},
     )
     return add_metadata(table, data, () if typed else [_UNTYPED])

@@ -65,12 +65,12 @@ class ChunkReader:
     """Does the work of `stream`, and keeps the reasons not to trust the labels that it read."""
 
     def __init__(self, schema: Mapping[str, Any], **text_options: Any) -> None:
-        self.pattern = Schema(schema)
+        self.schema = Schema(schema)
         self.label_warnings: list[str] = []
-        self._reading = self.pattern.read_options(text_options)
+        self._reading = self.schema.read_options(text_options)
 
     def read(self, source: Any, columns: Sequence[str] | None) -> Iterator[Chunk]:
-        wanted = list(self.pattern.features if columns is None else columns)
+        wanted = list(self.schema.features if columns is None else columns)
         for each in find_sources(source, self._reading.notes):
             yield from self._read_source(each, wanted)
         logger = logging.getLogger("metaopt")
@@ -80,48 +80,47 @@ class ChunkReader:
             logger.warning(warning)
 
     def _read_source(self, source: Source, wanted: list[str]) -> Iterator[Chunk]:
-        pattern, reading, given = self.pattern, self._reading, self.pattern.labelling.given
-        first, label, reason = 0, None, None
+        schema, reading, given = self.schema, self._reading, self.schema.labelling.given
+        label, reason = None, None
         values: dict[str, None] = {}
         classes: set[str] = set()
         for block in read_blocks(source, reading):
-            table = RawTable(reading, pattern.ticks)
-            theirs = pattern.find_features(block.columns)
+            table = RawTable(reading, schema.ticks)
+            theirs = schema.find_features(block.columns)
             unused = set(theirs.values()).difference(map(theirs.get, wanted))
-            table.append(block, first, skip=unused)
-            X, y, types = pattern.read_features(table, wanted), None, None
+            table.append(block, skip=unused)
+            X, y, types = schema.read_features(table, wanted), None, None
             # Flows can be scored without labels, so no fault in those stops the reading.
             try:
-                label = label if first else pattern.find_label(table)
+                label = label if block.start else schema.find_label(table)
                 if label is not None and reason is None:
                     labels = read_labels(table.columns[label])
                     labels = relabelled(labels, table.known, given, reading.notes)
                     values |= dict.fromkeys(labels.categories[: limits.CLASSES])
                     if len(labels.categories):
-                        names, types = classify(table, pattern.labelling, labels, pattern.known)
-                        y = encode(names, pattern.classes)
+                        names, types = classify(table, schema.labelling, labels, schema.known)
+                        y = encode(names, schema.classes)
                         classes.update(names.categories)
             except InputError as error:
                 reason = str(error).rpartition(". ")[0]  # the advice is for `load`
-            yield Chunk(X, _identifiers(table, pattern, label), y, types)
-            first += len(block)
+            yield Chunk(X, _identifiers(table, schema, label), y, types)
         if label is not None and values and reason is None:
             reason = (
-                pattern.miscoded_labels(label, values)
-                or pattern.unconfirmed_labels(label, values)
-                or pattern.unnamed_attacks(classes)
+                schema.miscoded_labels(label, values)
+                or schema.unconfirmed_labels(label, values)
+                or schema.unnamed_attacks(classes)
             )
         if reason:
             where = f"{label!r} of {block.source}" if label else block.source
             self.label_warnings.append(f"The labels in {where} cannot be trusted: {reason}.")
 
 
-def _identifiers(table: RawTable, pattern: Schema, label: str | None) -> pd.DataFrame:
-    labels = table.find(pattern.second_labels)
+def _identifiers(table: RawTable, schema: Schema, label: str | None) -> pd.DataFrame:
+    labels = table.find(schema.second_labels)
     return table.frame(
         {
             name: table.columns[name].as_read()
-            for name in pattern.other_columns(table, label)
+            for name in schema.other_columns(table, label)
             if name not in labels and not is_label_name(name)
         }
     )
