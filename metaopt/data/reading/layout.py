@@ -39,9 +39,13 @@ class Layout:
 def find_layout(source: str, head: list[bytes], reading: ReadOptions) -> Layout:
     """The layout of a delimited file that starts with these lines."""
     head[0] = head[0].removeprefix(codecs.BOM_UTF8)
+    # Of a wide table, fewer lines are looked at: about 64 KiB.
     head = head[: max(12, min(HEAD_ROWS, 2**16 // (1 + max(map(len, head[:10])))))]
+    # Zeek names its columns on this line.
     fields = next((at for at, line in enumerate(head) if line.startswith(b"#fields\t")), None)
-    separator, rewrite = _parting(head[fields:], "\t" if fields is not None else reading.separator)
+    separator, rewrite = _find_separator(
+        head[fields:], "\t" if fields is not None else reading.separator
+    )
     if fields is None:
         rows, ends = _split(list(map(rewrite, head)), separator)
         names, above = find_header(source, rows, reading)
@@ -61,30 +65,30 @@ def find_layout(source: str, head: list[bytes], reading: ReadOptions) -> Layout:
     return Layout(names, start, separator, decimal, numeric, fields is not None, rewrite)
 
 
-def _parting(lines: list[bytes], given: str | None) -> tuple[str, Rewrite]:
+def _find_separator(lines: list[bytes], given: str | None) -> tuple[str, Rewrite]:
     """The separator, and how to rewrite lines for it."""
     # csv.Sniffer gives up on a short table with a title, and is misled by lists in cells.
     choices = _given_separator(given) if given else _SEPARATORS
-    even = {each: _usual_width(_split(lines, each)[0])[0] for each in choices}
-    separator = max(choices, key=even.__getitem__)
-    mark = separator.encode()
+    counts = {each: _even_rows(lines, each) for each in choices}
+    separator = max(counts, key=counts.__getitem__)
+    even = counts[separator]
     if separator == " " or not given:
-        if even[separator] < len(lines) / 2 and (row := _fixed_widths(lines)):
+        if even < len(lines) / 2 and (row := _fixed_widths(lines)):
             return "\t", partial(_cut, row)
         # Any text has spaces, so they must do much better than the other separators.
-        needed = even[separator] + {" ": 0, "\t": 3}.get(separator, even[separator] + 1)
-        spaced = _usual_width(_split(list(map(_single_spaces, lines)), " ")[0])[0]
-        if spaced >= max(2, needed, len(lines) / 2):
+        needed = even + {" ": 0, "\t": 3}.get(separator, even + 1)
+        if _even_rows(list(map(_single_spaces, lines)), " ") >= max(2, needed, len(lines) / 2):
             return " ", _single_spaces
     if _IOT_23.search(lines[0]):
-        return separator, lambda chunk: chunk.replace(b"   ", mark)
-    padded = re.compile(re.escape(mark) + b' +"')
-    return (
-        separator,
-        lambda chunk: (
-            padded.sub(lambda _: mark + b'"', chunk) if b'"' in chunk and b' "' in chunk else chunk
-        ),
-    )
+        return separator, lambda chunk: chunk.replace(b"   ", separator.encode())
+    return separator, partial(_unpadded_quotes, separator.encode())
+
+
+def _unpadded_quotes(separator: bytes, chunk: bytes) -> bytes:
+    """Arrow takes a quotation mark as one only at the very start of a cell."""
+    if b'"' not in chunk or b' "' not in chunk:  # the search for one byte is much the faster
+        return chunk
+    return re.sub(re.escape(separator) + b' +"', lambda _: separator + b'"', chunk)
 
 
 def _single_spaces(chunk: bytes) -> bytes:
@@ -127,6 +131,11 @@ def _split(lines: list[bytes], separator: str) -> tuple[list[list[str]], list[in
     return [row for row, _ in found], [0, *(end for _, end in found)]
 
 
+def _even_rows(lines: list[bytes], separator: str) -> int:
+    """How many rows this separator splits into the same number of cells."""
+    return _usual_width(_split(lines, separator)[0])[0]
+
+
 def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
     """How many rows have the commonest number of cells above one, and that number."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -139,7 +148,6 @@ def find_header(
     """The column names, and how many of a file's first rows come before its data."""
     rows = [[cell.strip() for cell in row] for row in rows]
     limits.check_columns(source, max(map(len, rows)))
-    width = _usual_width(rows)[1]
     used = max(sum(map(bool, row)) for row in rows)
     first_data = _first_data_row(rows)
     above = [_header_rank(row, used) for row in rows[: 10 if first_data is None else first_data]]
@@ -147,27 +155,37 @@ def find_header(
     # A row of words is data rather than a header if each cell recurs in its column.
     recurs = (cell in cells for cell, cells in _columns(rows[at], rows[at + 1 :]))
     if above and above[at][0] and (_names_label(rows[at]) or not all(recurs)):
-        header, start = list(rows[at]), at + 1
-        header[0] = header[0].removeprefix("# ")
-        # A separator at the end of only the header, or of only the rows, adds no column.
-        if not any(any(row[min(width, len(header)) :]) for row in rows[at : at + 3]):
-            header = [*header, *[""] * width][:width]
-        elif len(header) == width - 1 and _are_row_names([row[0] for row in rows[start:] if row]):
-            header = ["row names", *header]
+        header, start = _fitted_header(rows[at:], _usual_width(rows)[1]), at + 1
     else:
         full = rows[first_data or 0]
         # A title may be padded to the table's width.
         wide = (n for n, row in enumerate(rows) if len(row) == len(full) and any(row[1:]))
         at = start = next(wide, first_data or 0)
-        row = full[:-1] if len(full) > 1 and not full[-1] else full
-        text = "" if reading.known is UNKNOWN else ",".join(c.replace(",", ".") for c in row)
-        header = published_header([not is_number(cell) for cell in row], text) or []
-        if not header:
-            header = [f"x{position}" for position in range(len(row))]
-            reading.notes["Files without a header, whose columns are named x0, x1 and so on"] += 1
-        header = [*header, *[""] * (len(full) - len(header))]
+        header = _supplied_header(full, reading)
     reading.notes["Lines above the table skipped"] += at
     return column_names(header), start
+
+
+def _fitted_header(rows: Sequence[Sequence[str]], width: int) -> list[str]:
+    """The first of the rows, with a name for each of the `width` cells of the others."""
+    header = [rows[0][0].removeprefix("# "), *rows[0][1:]]
+    # A separator at the end of only the header, or of only the rows, adds no column.
+    if not any(any(row[min(width, len(header)) :]) for row in rows[:3]):
+        return [*header, *[""] * width][:width]
+    if len(header) == width - 1 and _are_row_names([row[0] for row in rows[1:] if row]):
+        return ["row names", *header]
+    return header
+
+
+def _supplied_header(row: Sequence[str], reading: ReadOptions) -> list[str]:
+    """Names for a file without any, from a data row: a known data set's, or else x0, x1, …"""
+    cells = row[:-1] if len(row) > 1 and not row[-1] else row
+    text = "" if reading.known is UNKNOWN else ",".join(c.replace(",", ".") for c in cells)
+    header = published_header([not is_number(cell) for cell in cells], text)
+    if not header:
+        header = [f"x{position}" for position in range(len(cells))]
+        reading.notes["Files without a header, whose columns are named x0, x1 and so on"] += 1
+    return [*header, *[""] * (len(row) - len(header))]
 
 
 def _are_row_names(cells: list[str]) -> bool:
