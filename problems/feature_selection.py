@@ -15,8 +15,9 @@ from metaopt.core import Evaluation, InputError, Problem, Space, Workers, unknow
 from metaopt.core.identity import fingerprint, plain
 from metaopt.data.frames import named_frame, typed_frame
 from metaopt.data.schema.labels import sounds_benign
-from metaopt.data.splitting.folds import inner_folds, label_codes, require_classes
+from metaopt.data.splitting.folds import inner_folds
 from metaopt.data.splitting.repeats import row_hashes
+from metaopt.data.targets import label_codes, require_classes
 from metaopt.problems.constraints import Bits, Costs, Groups
 from metaopt.problems.metrics import false_alarms, missed, resolve_metric
 from metaopt.problems.models.building import Models, compiled_model, make_request

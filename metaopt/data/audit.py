@@ -11,8 +11,8 @@ from metaopt.data.cells import levels_by_frequency, missing_counts, usable
 from metaopt.data.dataset import Dataset
 from metaopt.data.frames import is_categorical, number_blocks
 from metaopt.data.known import KNOWN, UNKNOWN
-from metaopt.data.names import fits, listed
-from metaopt.data.splitting.repeats import Repeats, column_hashes, count_of, seen_in
+from metaopt.data.names import count_of, fits, listed
+from metaopt.data.splitting.repeats import Repeats, column_hashes, seen_in
 
 # The shares of the cells or rows from which a finding is serious.
 _SERIOUS_MISSING = 0.1

@@ -1,4 +1,4 @@
-"""Names of columns and classes, compared without regard to case, spaces and punctuation."""
+"""Names of columns and classes, compared loosely; and lists and counts for messages."""
 
 import re
 import unicodedata
@@ -90,3 +90,10 @@ def listed(items: Iterable[str], most: int = 12, noun: str = "") -> str:
 def listing(names: Iterable[object], most: int = 12) -> str:
     """The first few names, quoted, for a message."""
     return listed((repr(str(name)[:60]) for name in names), most)
+
+
+def count_of(n: int, total: int, noun: str = "rows") -> str:
+    """Such as "12 of 1,000 rows (1.2%)"."""
+    share = n / max(total, 1)
+    shown = "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+    return f"{n:,} of {total:,} {noun} ({shown})"

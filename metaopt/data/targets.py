@@ -1,5 +1,6 @@
 """metaopt only classifies: the checks that a target holds classes, and that a model gives them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from metaopt.core.errors import InputError
+from metaopt.data.names import count_of
 
 _REFUSAL = "Unknown label type: y holds {}, and metaopt only classifies. Give each row one class."
 
@@ -38,4 +40,30 @@ def require_classifier(estimator: Any) -> None:
         raise InputError(
             f"{type(estimator).__name__} is of the type {kind!r}, and metaopt only scores "
             "classifiers. Give one such as RidgeClassifier(), with class labels as y."
+        )
+
+
+def label_codes(y: Any, rows: int) -> tuple[np.ndarray, list[Any]]:
+    """Any labels as codes from 0, and the label of each code. A Categorical keeps its order."""
+    y = class_labels(y)
+    if np.shape(y) != (rows,):
+        raise InputError(
+            f"y must hold one label for each of the {rows:,} rows, but its shape is {np.shape(y)}."
+        )
+    codes, classes = pd.factorize(y, sort=True)
+    if missing := int((codes < 0).sum()):
+        raise InputError(f"{count_of(missing, rows)} have no label. Label them or remove them.")
+    return codes, classes.tolist()
+
+
+def require_classes(y: np.ndarray, classes: Sequence[Any], subject: str, advice: str = "") -> None:
+    """Refuses rows of fewer than two classes."""
+    present = np.flatnonzero(np.bincount(y))
+    if len(present) < 2:
+        held = (
+            f"only one class, {str(classes[present[0]])!r}" if len(present) else "no labelled rows"
+        )
+        raise InputError(
+            f"{subject} has {held}, and a detector needs at least two classes to learn from. "
+            f"{advice or 'Add rows of another class'}."
         )

@@ -20,9 +20,8 @@ from metaopt.data.frames import (
 )
 from metaopt.data.preprocessing.columns import crowded, encode_column
 from metaopt.data.preprocessing.encoding import Encoder
-from metaopt.data.splitting.folds import label_codes
 from metaopt.data.splitting.sampling import sample_rows
-from metaopt.data.targets import class_labels
+from metaopt.data.targets import class_labels, label_codes
 
 
 @dataclass(frozen=True)

@@ -185,7 +185,7 @@ def test_a_split_by_group_keeps_groups_apart_in_inner_folds_too(dataset, hosts):
     rng = np.random.default_rng(0)
     host = rng.integers(hosts, size=9000)
     data = dataset(rng.integers(200, size=(9000, 2)), (host % 3 == 0).astype(int), Host=host)
-    split = holdout(data, by="group:host")
+    split = holdout(data, by="group:host_")  # names match in any case and punctuation
     train_hosts = split.train.identifiers["Host"].to_numpy()
     assert not set(train_hosts) & set(split.test.identifiers["Host"])
     assert not row_set(split.train.X) & row_set(split.test.X)

@@ -22,8 +22,8 @@ from metaopt.data.frames import number_blocks, with_numbers
 from metaopt.data.preprocessing.base import CellTransformer
 from metaopt.data.preprocessing.encoding import Encoder
 from metaopt.data.preprocessing.scaling import Standard
-from metaopt.data.splitting.folds import label_codes
 from metaopt.data.splitting.sampling import sample_rows
+from metaopt.data.targets import label_codes
 
 _SIGNIFICANCE = 0.01
 # MLFIM fits three models for each incomplete column. These limits keep its cost in proportion.

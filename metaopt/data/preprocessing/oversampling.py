@@ -11,9 +11,9 @@ from metaopt.core.errors import InputError
 from metaopt.data.cells import float_type, is_missing
 from metaopt.data.frames import like, number_blocks, typed_frame, with_numbers
 from metaopt.data.preprocessing.encoding import Encoder
-from metaopt.data.splitting.folds import label_codes, require_classes
 from metaopt.data.splitting.sampling import apportion, sample_rows
 from metaopt.data.splitting.stratification import generator
+from metaopt.data.targets import label_codes, require_classes
 
 # The search for neighbours is quadratic, so it looks at a sample of more rows than this.
 MAX_SEARCHED = 100_000

@@ -12,9 +12,10 @@ import pandas as pd
 
 from metaopt.core.errors import InputError
 from metaopt.data.frames import typed_frame
-from metaopt.data.splitting.repeats import Repeats, count_of
+from metaopt.data.names import count_of
+from metaopt.data.splitting.repeats import Repeats
 from metaopt.data.splitting.stratification import codes_of, deal, draw, generator, pack
-from metaopt.data.targets import class_labels
+from metaopt.data.targets import label_codes, require_classes
 
 Fold = tuple[np.ndarray, np.ndarray]
 
@@ -242,19 +243,6 @@ def without_seen(repeats: Repeats, train: np.ndarray, held: np.ndarray) -> np.nd
     return held[~repeats.seen(train, held)] if repeats.share_a_side else held
 
 
-def require_classes(y: np.ndarray, classes: Sequence[Any], subject: str, advice: str = "") -> None:
-    """Refuses rows of fewer than two classes."""
-    present = np.flatnonzero(np.bincount(y))
-    if len(present) < 2:
-        held = (
-            f"only one class, {str(classes[present[0]])!r}" if len(present) else "no labelled rows"
-        )
-        raise InputError(
-            f"{subject} has {held}, and a detector needs at least two classes to learn from. "
-            f"{advice or 'Add rows of another class'}."
-        )
-
-
 def require_usable(fold: Fold, y: np.ndarray, classes: Sequence[Any], repeats: Repeats) -> None:
     """Refuses a split with nothing to learn from, or nothing to score."""
     train, held = fold
@@ -297,19 +285,6 @@ def checked_share(share: Any, name: str) -> float:
 def _table(X: Any, y: Any) -> tuple[pd.DataFrame, np.ndarray, list[Any]]:
     frame = typed_frame(X)
     return frame, *label_codes(y, len(frame))
-
-
-def label_codes(y: Any, rows: int) -> tuple[np.ndarray, list[Any]]:
-    """Any labels as codes from 0, and the label of each code. A Categorical keeps its order."""
-    y = class_labels(y)
-    if np.shape(y) != (rows,):
-        raise InputError(
-            f"y must hold one label for each of the {rows:,} rows, but its shape is {np.shape(y)}."
-        )
-    codes, classes = pd.factorize(y, sort=True)
-    if missing := int((codes < 0).sum()):
-        raise InputError(f"{count_of(missing, rows)} have no label. Label them or remove them.")
-    return codes, classes.tolist()
 
 
 def _checked_pair(pair: Any, rows: int) -> Fold:

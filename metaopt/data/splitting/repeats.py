@@ -8,6 +8,7 @@ import pandas as pd
 from metaopt.core.errors import unknown
 from metaopt.data.cells import level_names
 from metaopt.data.frames import is_categorical, number_blocks
+from metaopt.data.names import count_of
 
 DUPLICATES = ("once", "keep")
 # A row is frequent if it has this many copies, and they are more than this share of its class.
@@ -72,13 +73,6 @@ def seen_in(train: pd.DataFrame, test: pd.DataFrame) -> np.ndarray:
         with np.errstate(over="ignore"):
             train, test = train.astype(narrowed), test.astype(narrowed)
     return pd.Index(row_hashes(test)).isin(row_hashes(train))
-
-
-def count_of(n: int, total: int, noun: str = "rows") -> str:
-    """Such as "12 of 1,000 rows (1.2%)"."""
-    share = n / max(total, 1)
-    shown = "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
-    return f"{n:,} of {total:,} {noun} ({shown})"
 
 
 class Repeats:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from metaopt.core.errors import InputError, unknown
 from metaopt.data.dataset import Dataset
+from metaopt.data.names import count_of, resolve
 from metaopt.data.splitting.folds import (
     Fold,
     InnerFolds,
@@ -20,14 +21,14 @@ from metaopt.data.splitting.folds import (
     inner_folds,
     partition,
     periods,
-    require_classes,
     require_usable,
     time_ranks,
     without_seen,
 )
-from metaopt.data.splitting.repeats import Repeats, count_of, seen_in
+from metaopt.data.splitting.repeats import Repeats, seen_in
 from metaopt.data.splitting.sampling import sample_rows
 from metaopt.data.splitting.stratification import codes_of, generator, strata_of
+from metaopt.data.targets import require_classes
 
 _DEALS = 20
 
@@ -226,10 +227,7 @@ def _rarity(strata: np.ndarray) -> np.ndarray:
 def group_column(data: Dataset, name: str) -> pd.Series:
     """The identifier or feature that a split by group names."""
     tables = {column: table for table in (data.X, data.identifiers) for column in table.columns}
-    alike = [column for column in tables if column.casefold() == name.strip().casefold()]
-    if not alike:
-        raise unknown("column", name, tables)
-    column = name if name in alike else alike[0]
+    (column,) = resolve([name], list(tables), "column")
     return tables[column][column]
 
 
