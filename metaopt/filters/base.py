@@ -96,3 +96,10 @@ class Filter(SelectorMixin, Reducer):
             self._check_columns(X, reset=False)
             return X.loc[:, support]
         return super().transform(X)
+
+
+def place_scores(order: np.ndarray, width: int) -> np.ndarray:
+    """Each column's place in `order`, counted from the end; 0 for those that it lacks."""
+    scores = np.zeros(width)
+    scores[order] = np.arange(len(order), 0, -1)
+    return scores

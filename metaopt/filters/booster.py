@@ -54,22 +54,22 @@ def train_booster(
         X = X.copy()
         X[:, coded] = np.where(X[:, coded] < 0, np.nan, X[:, coded])
     rows = lightgbm.Dataset(X, y, weight=weights, categorical_feature=coded)
-    settings = defaults | task | _grain(X, y) | settings
+    settings = defaults | task | _leaves_and_bins(X, y) | settings
     settings["num_threads"] = min(settings["num_threads"], 1 + X.size // _CELLS_A_THREAD)
     return lightgbm.train(settings, rows, rounds)
 
 
-def _grain(X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
+def _leaves_and_bins(X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
     """LightGBM's defaults, made finer for a small table or rare attacks, and coarser if wide."""
     scale = min(1, len(y) / _SMALL_TABLE)
     sizes = {"min_child_samples": 20, "min_data_per_group": 100, "min_data_in_bin": 3}
-    grain: dict[str, Any] = {name: math.ceil(size * scale) for name, size in sizes.items()}
+    chosen: dict[str, Any] = {name: math.ceil(size * scale) for name, size in sizes.items()}
     # Bins hold equal numbers of rows, and the rows outside the largest class should fill ten.
     bins = 10 * len(y) // (len(y) - int(np.bincount(y).max()))
-    grain["cat_smooth"] = 10 * scale
+    chosen["cat_smooth"] = 10 * scale
     if X.shape[1] > WIDE_TABLE and np.count_nonzero(((X != 0) & (X != 1)).any(axis=0)) > WIDE_TABLE:
         bins = min(max(bins, len(y) // _ROWS_A_WIDE_BIN, _FEWEST_BINS), _BINS)
         # Below a node where a column gains less, LightGBM no longer tries it.
-        return grain | {"max_bin": bins, "min_gain_to_split": _LEAST_WIDE_GAIN}
+        return chosen | {"max_bin": bins, "min_gain_to_split": _LEAST_WIDE_GAIN}
     most = min(_MOST_BINS_IN_ALL // X.shape[1], 16 * _BINS)
-    return grain | {"max_bin": max(_BINS, min(bins, most))}
+    return chosen | {"max_bin": max(_BINS, min(bins, most))}

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import bdtr
 
-from metaopt.filters.base import Filter, Ranking
+from metaopt.filters.base import Filter, Ranking, place_scores
 from metaopt.filters.booster import train_booster
 from metaopt.filters.reducer import settings
 from metaopt.filters.rows import TrainingRows
@@ -54,7 +54,7 @@ class BoostedRFE(Filter):
             booster = train_booster(X[:, columns], sample.y, coded, rounds=self.trees)
             return booster.feature_importance("gain")
 
-        return _places(elimination_order(gains, np.flatnonzero(sample.varies)), table.width)
+        return place_scores(elimination_order(gains, np.flatnonzero(sample.varies)), table.width)
 
 
 @settings
@@ -121,7 +121,7 @@ class Boruta(Filter):
             f"{tentative.sum():,} tentative after {played.max()} rounds."
         )
         order = np.lexsort((-shares, -played, ~tentative, ~confirmed))
-        ranking = Ranking.by_score(_places(order, table.width), table)
+        ranking = Ranking.by_score(place_scores(order, table.width), table)
         return replace(ranking, size=max(1, int(confirmed.sum())))
 
     def _gains(
@@ -148,10 +148,3 @@ class Boruta(Filter):
             seed=int(rng.integers(2**31)),
         )
         return forest.feature_importance("gain")
-
-
-def _places(order: np.ndarray, width: int) -> np.ndarray:
-    """Each column's place in `order`, counted from the end; 0 for those that it lacks."""
-    scores = np.zeros(width)
-    scores[order] = np.arange(len(order), 0, -1)
-    return scores

@@ -6,7 +6,7 @@ import numpy as np
 
 from metaopt.core.errors import import_lightgbm
 from metaopt.data.cells import tolerating_overflow
-from metaopt.filters.base import Filter, Ranking
+from metaopt.filters.base import Filter, Ranking, place_scores
 from metaopt.filters.information import shortlist
 from metaopt.filters.reducer import settings
 from metaopt.filters.rows import TrainingRows
@@ -63,9 +63,7 @@ class RFE(ForestImportance):
             n = max(1, surplus // 2) if len(left) > keep else len(left)
             dropped.extend(weakest_first[:n])
             left = np.sort(weakest_first[n:])
-        scores = np.zeros(table.width)
-        scores[[*dropped, *left]] = 1 + np.arange(len(dropped) + len(left))
-        return scores
+        return place_scores(np.array([*dropped, *left], int)[::-1], table.width)
 
 
 @settings
