@@ -12,7 +12,7 @@ from optuna.testing import pytest_samplers as optunas
 
 from metaopt.core.identity import plain
 from metaopt.integrations.optuna import Sampler, from_study, to_study
-from metaopt.integrations.optuna_replay import Ticket
+from metaopt.integrations.optuna.replay import Ticket
 
 pytestmark = pytest.mark.usefixtures("quiet_optuna")
 

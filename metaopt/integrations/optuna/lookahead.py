@@ -8,7 +8,7 @@ from optuna.trial import FrozenTrial
 
 from metaopt.core import Evaluation, Run, Solver, Space
 from metaopt.core.parallel.threads import one_thread
-from metaopt.integrations.optuna_trials import point_of
+from metaopt.integrations.optuna.trials import point_of
 from metaopt.solvers.auto.archive import Archive
 from metaopt.solvers.auto.surrogate import by_confidence_bound
 from metaopt.solvers.exhaustive import Exhaustive

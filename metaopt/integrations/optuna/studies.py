@@ -1,6 +1,5 @@
-"""metaopt inside Optuna: solvers as samplers, problems as objectives, and results as studies."""
+"""A search's result as an Optuna study, and the reverse."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,91 +7,20 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.study import StudyDirection
-from optuna.trial import FixedTrial, FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, TrialState
 
-from metaopt.core import (
-    Evaluation,
-    InputError,
-    Problem,
-    Record,
-    Result,
-    Workers,
-    checked_count,
-    checked_evaluation,
-)
-from metaopt.integrations.optuna_sampler import Sampler
-from metaopt.integrations.optuna_trials import (
-    Union,
+from metaopt.core import InputError, Record, Result, checked_count
+from metaopt.integrations.optuna.trials import (
+    Distributions,
     evaluation_of,
     objective_names,
     point_of,
     space_of,
     widen,
 )
-from metaopt.integrations.scoring import checked_problem
-from metaopt.solvers.bridges.optuna import Optuna
 from metaopt.solvers.bridges.parameters import Parameters
 
-__all__ = ["Objective", "Optuna", "Sampler", "from_study", "to_study"]
-
 _STATES = {"complete": TrialState.COMPLETE, "stopped": TrialState.PRUNED, "failed": TrialState.FAIL}
-
-
-class Objective:
-    """A metaopt problem as the objective of a study that minimises.
-
-    A study with several directions gets the problem's objectives, and any other its fitness. A
-    problem that trains in stages reports to the pruner after each; a network's step is its
-    epoch. A candidate that cannot be scored fails its trial, with the user attribute "error".
-    """
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = checked_problem(problem)
-        self._parameters = Parameters(problem.space, getattr(problem, "bit_names", None))
-
-    def __call__(self, trial: Any) -> float | tuple[float, ...]:
-        width = self._width(trial)
-        candidate = self.problem.space.decode(self._parameters.suggest(trial))[0]
-        if self.problem.stages > 1 and width == 1:  # Optuna prunes on one objective only
-            evaluation = self._in_stages(trial, candidate)
-        else:
-            evaluation = self.problem.assess(self._batch(candidate), Workers())[0]
-        problem = self.problem
-        evaluation = checked_evaluation(evaluation, len(problem.objectives), problem.space.dim)
-        if evaluation.status == "failed":
-            trial.set_user_attr("error", evaluation.error)
-            return math.nan if width == 1 else (math.nan,) * width
-        return evaluation.fitness if width == 1 else evaluation.objectives
-
-    def decode(self, trial: Any) -> Any:
-        """The candidate that a trial scored, repair included."""
-        return self.problem.space.decode(self._parameters.suggest(FixedTrial(trial.params)))[0]
-
-    def _batch(self, candidate: Any) -> Any:
-        return candidate[None] if isinstance(candidate, np.ndarray) else [candidate]
-
-    def _in_stages(self, trial: Any, candidate: Any) -> Evaluation:
-        steps, state = self.problem.stage_ends(), None
-        for stage, step in enumerate(steps):
-            evaluation, state = self.problem.attempt_stage(candidate, stage, state)
-            if evaluation.status == "failed":
-                break
-            trial.report(evaluation.fitness, step)
-            if stage < self.problem.stages - 1 and trial.should_prune():
-                raise optuna.TrialPruned
-        return evaluation
-
-    def _width(self, trial: Any) -> int:
-        if not hasattr(trial, "study"):  # a finished trial, scored again
-            return len(getattr(trial, "values", None) or [0])
-        directions, names = trial.study.directions, self.problem.objectives
-        if StudyDirection.MAXIMIZE in directions or len(directions) not in (1, len(names)):
-            raise InputError(
-                'Lower is better in metaopt. Create the study with direction="minimize", or with '
-                f"that direction for each of: {', '.join(names)}."
-            )
-        return len(directions)
 
 
 def to_study(
@@ -118,7 +46,7 @@ def to_study(
     for record, point in zip(result.records, points, strict=True):
         scored, params = record.evaluation, parameters.of(point)
         distributions = {name: parameters.distributions[name] for name in params}
-        if isinstance(result, _Trials):  # its space holds only the positions of choices
+        if isinstance(result, _StudyResult):  # its space holds only the positions of choices
             source = result.trials[record.key]
             params, distributions = source.params, source.distributions
         values = [scored.fitness] if width == 1 else list(scored.objectives)
@@ -138,7 +66,7 @@ def to_study(
 
 
 @dataclass(frozen=True, repr=False)
-class _Trials(Result):
+class _StudyResult(Result):
     """A result whose candidates are the trials' own parameters, which may differ by trial."""
 
     trials: dict[bytes, FrozenTrial]
@@ -156,7 +84,7 @@ def from_study(study: optuna.Study, *, population: int = 1) -> Result:
     checked_count("population", population, 1)
     trials = [trial for trial in study.get_trials(deepcopy=False) if trial.state.is_finished()]
     evaluations = [evaluation_of(trial, study.directions) for trial in trials]
-    union: Union = {}
+    union: Distributions = {}
     for trial in trials:
         widen(union, trial)
     if not union or not any(each.status == "complete" for each in evaluations):
@@ -174,7 +102,7 @@ def from_study(study: optuna.Study, *, population: int = 1) -> Result:
     ]
     by_key = dict(zip(keys, trials, strict=True))
     objectives = tuple(study.metric_names or objective_names(len(study.directions)))
-    return _Trials(space, objectives, records, study.study_name, None, "finished", by_key)
+    return _StudyResult(space, objectives, records, study.study_name, None, "finished", by_key)
 
 
 def _seconds(trials: Sequence[Any]) -> list[float]:

@@ -12,7 +12,7 @@ from optuna.trial import FrozenTrial, TrialState
 from metaopt.core import Bit, Choice, Evaluation, Integer, Real, Space, Variable
 from metaopt.solvers.bridges.genes import FAILED
 
-Union = dict[str, BaseDistribution | None]
+Distributions = dict[str, BaseDistribution | None]
 """Each parameter seen, with its `by_position` distribution; None if trials differ in that."""
 _BIT = CategoricalDistribution((False, True))
 
@@ -37,7 +37,7 @@ def _is_bit(distribution: CategoricalDistribution) -> bool:
     return all(isinstance(each, bool) for each in choices) and len(set(choices)) == 2
 
 
-def widen(union: Union, trial: FrozenTrial) -> None:
+def widen(union: Distributions, trial: FrozenTrial) -> None:
     """Add a trial's parameters, other than the constant ones."""
     for name, distribution in trial.distributions.items():
         kind = by_position(distribution)

@@ -17,8 +17,9 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from metaopt.core import Evaluation, Problem, Search, Solver
-from metaopt.integrations.optuna_trials import (
-    Union,
+from metaopt.integrations.optuna.lookahead import Lookahead
+from metaopt.integrations.optuna.trials import (
+    Distributions,
     by_position,
     evaluation_of,
     objective_names,
@@ -26,7 +27,6 @@ from metaopt.integrations.optuna_trials import (
     space_of,
     widen,
 )
-from metaopt.integrations.optuna_waiting import Lookahead
 
 MARK = "metaopt"
 """A trial's system attribute: its number, and any `ticket` and `plan`."""
@@ -46,7 +46,7 @@ class Handout(NamedTuple):
     """What a trial stores, and its value of each parameter of the round."""
 
     mark: dict[str, Any]
-    union: Union
+    union: Distributions
     candidate: dict[str, Any]
 
 
@@ -61,7 +61,7 @@ class Round:
         directions: Sequence[StudyDirection],
     ) -> None:
         self.plan = plan
-        self.union: Union = {
+        self.union: Distributions = {
             name: by_position(json_to_distribution(text)) if text else None
             for name, text in plan["space"]
         }
@@ -109,7 +109,7 @@ class Replay:
     def __init__(
         self, solver: Solver, n_trials: int, seed: int, directions: Sequence[StudyDirection]
     ) -> None:
-        self.union: Union = {}
+        self.union: Distributions = {}
         self._solver, self._n_trials, self._seed = solver, n_trials, seed
         self._directions = directions
         self._settings = f"{solver!r} {n_trials}"

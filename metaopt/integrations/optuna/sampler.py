@@ -12,8 +12,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from metaopt.core import InputError, checked_count, make_solver
 from metaopt.core.solver import small_population
-from metaopt.integrations.optuna_replay import MARK, Handout, Replay
-from metaopt.integrations.optuna_trials import by_position, external, same, value_at
+from metaopt.integrations.optuna.replay import MARK, Handout, Replay
+from metaopt.integrations.optuna.trials import by_position, external, same, value_at
 
 
 class Sampler(optuna.samplers.BaseSampler):
