@@ -15,6 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from metaopt.core import Choice, minimize
+from metaopt.core.parallel.cores import Cores
 from metaopt.detectors import build_model
 from metaopt.detectors.neural import cuda, devices
 from metaopt.detectors.neural.seeded import _as_global
@@ -240,6 +241,18 @@ def test_jobs_that_run_out_of_memory_start_again_among_fewer(error):
     assert outcomes == [1 / number for number in range(1, 11) if number != 5]
     assert max(most) == 4
     assert not held
+
+
+@pytest.mark.parametrize("on_cuda", [False, True])
+def test_a_training_that_holds_the_gpu_keeps_its_core(on_cuda):
+    """The thread that got the core might wait for the GPU, and so never give it back."""
+    training = build_model("dnn(hidden=(4,), device=cpu)").training(X, Y, 2)
+    training._graphs = Mock() if on_cuda else None
+    cores = Cores(1)
+    cores._pause_if_wanted = Mock()
+    with cores.held(urgent=False):
+        training.run(1)
+    assert cores._pause_if_wanted.called != on_cuda
 
 
 def evaluations(detector, side_by_side=None, jobs=1):

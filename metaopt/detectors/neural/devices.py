@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import torch
 
 from metaopt.core.errors import InputError
-from metaopt.core.parallel.cores import give_way
 from metaopt.detectors.neural import cuda
 from metaopt.detectors.neural.base import Network
 
@@ -54,7 +53,6 @@ def finish(steps: Steps[T]) -> T:
     try:
         while True:
             next(steps)
-            give_way()
     except StopIteration as end:
         return end.value
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from metaopt.core.parallel.cores import give_way
 from metaopt.detectors.neural.base import Checkpoint, Network
 from metaopt.detectors.neural.cuda import Graphs
 from metaopt.detectors.neural.devices import Steps, find_device, finish
@@ -162,6 +163,7 @@ class Training:
                     self._graphs.take(partial(self.step, kind), kind)
                 else:
                     self.step(kind)
+                    give_way()  # not on CUDA, where this thread holds the lock on the GPU
                 yield
             self.epochs += 1
             # To look at a GPU's weights is to wait for it, and what has diverged stays so.
