@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC
 from sklearn.utils._param_validation import StrOptions
 
+from metaopt.core.errors import InputError
 from metaopt.data.splitting.sampling import sample_rows
 from metaopt.detectors.base import COUNT, POSITIVE, MatrixClassifier, both_classes
 from metaopt.detectors.rescaling import Rescaler
@@ -90,7 +91,9 @@ class SVM(MatrixClassifier):
     def _solve(self, X: np.ndarray, y: np.ndarray, weights: Any, size: int) -> bool:
         """Fit on a sample of `size` rows, and tell whether the solver converged."""
         rows = sample_rows(y, size, self.random_state or 0)
-        X, y = X[rows], y[rows]
+        X, y, weights = X[rows], y[rows], None if weights is None else weights[rows]
+        if weights is not None and not np.bincount(y, weights).all():  # libsvm would drop it
+            raise InputError("sample_weight is zero for a whole class. Leave out its rows instead.")
         self.rescaler_ = Rescaler(self.categorical).fit(X, y)
         scaled = self.rescaler_.transform(X).astype(np.float64)
         gamma = 1 / (scaled.shape[1] * scaled.var() or 1) if self.gamma == "scale" else self.gamma
@@ -102,7 +105,7 @@ class SVM(MatrixClassifier):
             max_iter=self.max_iter,
             random_state=0,
             **self.kernel_,
-        ).fit(scaled, y, None if weights is None else weights[rows])
+        ).fit(scaled, y, weights)
         self.vectors_, self.intercepts_ = machine.support_vectors_, machine.intercept_
         self.coefficients_, self.n_iter_ = _pair_coefficients(machine), machine.n_iter_
         self.support_share_ = len(self.vectors_) / len(y)

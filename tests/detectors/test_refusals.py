@@ -77,3 +77,9 @@ def test_a_table_with_a_continuous_label_is_refused():
 def test_a_target_that_is_not_one_class_for_each_row_is_refused(use, y, kind):
     with pytest.raises(InputError, match=f"y holds {kind}.*only classifies"):
         use(y)
+
+
+def test_an_svm_refuses_a_class_without_weight(flows):
+    X, y = flows(classes=3)
+    with pytest.raises(InputError, match="zero for a whole class"):
+        Detector("svm").fit(X, y, sample_weight=y != 1)
