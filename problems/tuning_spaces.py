@@ -111,20 +111,6 @@ def built_in_space(detector: str, name: str | None, fixed: Mapping[str, Any]) ->
     return free
 
 
-def as_variable(given: Any) -> Any:
-    """One of Optuna's distributions as a variable, and anything else as it is."""
-    if not type(given).__module__.startswith("optuna."):
-        return given
-    from optuna.distributions import CategoricalDistribution, IntDistribution
-
-    if isinstance(given, CategoricalDistribution):
-        return Choice(given.choices)
-    if given.single():
-        return Choice([given.low])
-    kind: Any = Integer if isinstance(given, IntDistribution) else Real
-    return kind(given.low, given.high, given.log, given.step)
-
-
 def useful_poolings(genes: Mapping[str, Any], width: int) -> int:
     """A CNN's poolings, less those with no convolution to follow or no length left to halve."""
     return min(genes["pool_layers"], genes["conv_layers"], (width - 1).bit_length())

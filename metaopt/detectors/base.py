@@ -1,6 +1,7 @@
 """What metaopt's own classifiers share: checks on the way in, labels on the way out."""
 
 from abc import ABC, abstractmethod
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,7 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, import_extra
 from metaopt.detectors.fitting import checked_fit_params
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -25,7 +26,10 @@ class MatrixClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier over the Encoder's matrix. A subclass is a dataclass of its settings."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
+    #: Its fit parameters are those of `_fit`.
     passes_on_params: ClassVar = True
+    #: The optional library that it needs.
+    extra: ClassVar[str]
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """`params` may hold `sample_weight`, except for a network."""
@@ -45,6 +49,11 @@ class MatrixClassifier(ClassifierMixin, BaseEstimator, ABC):
     def predict(self, X: Any) -> np.ndarray:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def _validate_params(self) -> None:
+        if hasattr(self, "extra") and not find_spec(self.extra):
+            import_extra(self.extra, self.extra)  # raises, and says how to install it
+        super()._validate_params()
 
     @abstractmethod
     def _fit(self, X: np.ndarray, y: np.ndarray) -> None:

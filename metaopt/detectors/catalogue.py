@@ -1,14 +1,13 @@
 """The detectors by name, and how one is built from its settings."""
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.utils._param_validation import InvalidParameterError
 
-from metaopt.core.errors import InputError, import_extra, unknown
+from metaopt.core.errors import InputError, unknown
 from metaopt.core.identity import fingerprint, plain
 from metaopt.core.registry import Registry, configure, parse_spec
 from metaopt.core.user_files import named_in_file
@@ -46,7 +45,8 @@ NETWORKS = {name for name, target in DETECTORS.targets.items() if ".neural." in 
 def build_model(detector: Any, params: Mapping[str, Any] | None = None, **defaults: Any) -> Any:
     """An unfitted classifier, from a spec such as `"svm(C=10)"` or from the user's estimator.
 
-    A function that builds a torch module, or its name as `file.py:build`, gives a network.
+    A function that builds a torch module gives a network. `file.py:name` names such a function,
+    or an estimator.
 
     A wrong name or setting, or a missing extra, is reported here, before anything is trained.
     `defaults` fill the settings that the classifier has and the user left out.
@@ -65,9 +65,6 @@ def build_model(detector: Any, params: Mapping[str, Any] | None = None, **defaul
         model = OwnNetwork.of(source, settings, defaults)
     else:
         model = _own_estimator(source, settings, defaults)
-    extra = getattr(model, "extra", None) if getattr(model, "passes_on_params", False) else None
-    if extra and not find_spec(extra):
-        import_extra(extra, extra)
     try:
         if hasattr(model, "_parameter_constraints"):
             model._validate_params()
@@ -79,6 +76,11 @@ def build_model(detector: Any, params: Mapping[str, Any] | None = None, **defaul
 def is_in_file(spec: Any) -> bool:
     """Whether a detector or a space is named as `file.py:name`."""
     return isinstance(spec, str) and ".py:" in spec
+
+
+def is_built_in(spec: Any) -> bool:
+    """Whether a detector is given by its name in `DETECTORS`, with or without settings."""
+    return isinstance(spec, str) and not is_in_file(spec)
 
 
 class _Pinned(str):

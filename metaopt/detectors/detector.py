@@ -13,14 +13,14 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from metaopt.core.errors import InputError, unknown
+from metaopt.core.errors import InputError
 from metaopt.core.parallel.workers import Workers, count_jobs
 from metaopt.data.cells import tolerating_overflow
 from metaopt.data.frames import as_frame, is_table, named_frame, to_pandas
 from metaopt.data.splitting.folds import InnerFolds, inner_folds
 from metaopt.data.targets import class_labels
-from metaopt.detectors.base import both_classes, require_two_classes
-from metaopt.detectors.catalogue import build_model
+from metaopt.detectors.base import MatrixClassifier, both_classes, require_two_classes
+from metaopt.detectors.catalogue import build_model, is_built_in
 from metaopt.detectors.early_stopping import fit_model
 from metaopt.detectors.fitting import (
     checked_fit_params,
@@ -30,7 +30,7 @@ from metaopt.detectors.fitting import (
     recode_class_weights,
     refuse_added_rows,
 )
-from metaopt.detectors.pipeline import InputPipeline
+from metaopt.detectors.pipeline import InputPipeline, checked_features
 from metaopt.detectors.threshold import DEFAULT_THRESHOLD, threshold_for, threshold_for_metric
 
 # The share of the training rows on which the threshold for `max_fpr` is set.
@@ -134,16 +134,16 @@ class Detector(ClassifierMixin, BaseEstimator):
         frame = as_frame(frame) if encode else frame
 
         def fitted_on(rows: np.ndarray | None) -> "Detector":
-            at, twin = slice(None) if rows is None else rows, copy.copy(self)
+            at, fitted = slice(None) if rows is None else rows, copy.copy(self)
             own = params if rows is None else params_of_rows(params, codes, rows)
-            twin.pipeline_ = InputPipeline(self.preprocess, self.extractor, self.seed)
+            fitted.pipeline_ = InputPipeline(self.preprocess, self.extractor, self.seed)
             # The copy of the rows is freed before the model is fitted.
-            matrix, resampled = twin.pipeline_.fit_resample(frame.iloc[at], codes[at], encode)
+            matrix, resampled = fitted.pipeline_.fit_resample(frame.iloc[at], codes[at], encode)
             refuse_added_rows(own, len(codes[at]), len(resampled))
-            twin._fit_model(matrix, resampled, own, table.columns)
-            return twin
+            fitted._fit_model(matrix, resampled, own, table.columns)
+            return fitted
 
-        # Other models use the cores within one fit.
+        # A network's fits get a thread each. Other models use the cores within one fit.
         each: Any = workers.map if workers and getattr(model, "fits_side_by_side", False) else map
         fit_on = partial(each, fitted_on)
         self.threshold_ = DEFAULT_THRESHOLD
@@ -168,9 +168,10 @@ class Detector(ClassifierMixin, BaseEstimator):
         frame = self._find_columns(X)
         matrix = self.pipeline_.transform(frame)
         proba = self._proba(matrix)
+        is_ours = is_built_in(self.detector) or isinstance(self.model_, MatrixClassifier)
         if self.max_fpr is not None or self.threshold_ != DEFAULT_THRESHOLD:
             codes = np.where(1 - proba[:, 0] > self.threshold_, 1 + proba[:, 1:].argmax(axis=1), 0)
-        elif isinstance(self.detector, str) or not len(matrix):
+        elif is_ours or not len(matrix):
             codes = proba.argmax(axis=1)
         else:
             # The user's estimator may have a decision rule of its own.
@@ -195,13 +196,8 @@ class Detector(ClassifierMixin, BaseEstimator):
 
     def _learn_columns(self, X: Any, columns: pd.Index) -> None:
         names = columns.tolist()
-        features = [self.features] if isinstance(self.features, str) else self.features
-        self.features_ = names if features is None else list(dict.fromkeys(map(str, features)))
-        if not self.features_:
-            raise InputError("A detector needs at least one feature.")
+        self.features_ = checked_features(self.features, names)
         self.positions_ = columns.get_indexer(self.features_)
-        if (self.positions_ < 0).any():
-            raise unknown("feature", self.features_[self.positions_.argmin()], names)
         self.n_features_in_, self.named_ = len(names), is_table(X)
         self.__dict__.pop("feature_names_in_", None)
         if self.named_ and all(isinstance(name, str) for name in X.columns):

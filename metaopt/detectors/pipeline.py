@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from metaopt.core.errors import InputError, unknown
 from metaopt.data.frames import is_categorical
 from metaopt.data.preprocessing import Preparation
 from metaopt.data.preprocessing.encoding import Encoder
@@ -60,6 +61,17 @@ class InputPipeline:
         if self.extractor is not None:
             table = self.extractor.transform(table)
         return self.encoder_.transform(table)
+
+
+def checked_features(features: Sequence[str] | None, columns: Sequence[str]) -> list[str]:
+    """The `columns` that `features` names, once each. None stands for all."""
+    features = [features] if isinstance(features, str) else features
+    names = list(columns if features is None else dict.fromkeys(map(str, features)))
+    if not names:
+        raise InputError("A detector needs at least one feature.")
+    for name in sorted(set(names) - set(columns)):
+        raise unknown("feature", name, columns)
+    return names
 
 
 def _other_types(frame: pd.DataFrame) -> dict[Any, Any]:

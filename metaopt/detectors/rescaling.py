@@ -51,8 +51,8 @@ class Rescaler:
         """Learn from a finite matrix and its class codes."""
         coded = np.full(X.shape[1], False if self.categorical is None else self.categorical)
         self.numeric_ = np.flatnonzero(~coded)
-        laws = np.array([_law(X[:, j]) for j in self.numeric_]).reshape(-1, 4)
-        self.floor_, self.unit_, self.mean_, self.spread_ = laws.T.copy()
+        scalings = np.array([_scaling(X[:, j]) for j in self.numeric_]).reshape(-1, 4)
+        self.floor_, self.unit_, self.mean_, self.spread_ = scalings.T.copy()
         self.tables_: dict[int, np.ndarray] = {}
         widths = np.ones(X.shape[1], int)
         for j in np.flatnonzero(coded).tolist():
@@ -83,7 +83,7 @@ class Rescaler:
         return np.clip((numbers - self.mean_) / self.spread_, -CLIP, CLIP)
 
 
-def _law(column: np.ndarray) -> tuple[float, float, float, float]:
+def _scaling(column: np.ndarray) -> tuple[float, float, float, float]:
     """A column's floor, its unit for `arcsinh` (0 for none), and its mean and spread after that."""
     values = column.astype(np.float64)
     # Measured from near the lowest value, so that earlier centring or scaling changes nothing.

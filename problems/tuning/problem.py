@@ -1,6 +1,5 @@
 """The tuning problem: a detector's hyperparameters, alone or together with its columns."""
 
-import json
 import math
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from metaopt.core import Evaluation, InputError, Problem, Space, Variable, parse_spec, unknown
-from metaopt.core.space import as_space
-from metaopt.detectors.catalogue import build_model, is_in_file, pinned
+from metaopt.detectors.catalogue import build_model, is_built_in, pinned
 from metaopt.detectors.neural.base import Network, torch_part
 from metaopt.detectors.neural.own import OwnNetwork
-from metaopt.detectors.pipeline import InputPipeline
+from metaopt.detectors.pipeline import InputPipeline, checked_features
 from metaopt.detectors.svm import SVM
 from metaopt.problems.constraints import Bits
 from metaopt.problems.feature_selection import FeatureSelection
@@ -23,10 +21,9 @@ from metaopt.problems.metrics import resolve_metric
 from metaopt.problems.rankings import filter_orders
 from metaopt.problems.tuning.fitness import FITNESSES, check_fitness
 from metaopt.problems.tuning.folds import Trial, TuningFold, epoch_ladder, sample_splits
-from metaopt.problems.tuning_spaces import OWN_NETWORK, as_variable, built_in_space, useful_poolings
+from metaopt.problems.tuning.space import MASK, lacking_defaults, settings_of, tuned_variables
+from metaopt.problems.tuning_spaces import OWN_NETWORK, useful_poolings
 
-# The name of the mask among a joint candidate's variables.
-MASK = "features"
 SEARCH_EPOCHS = 9
 SVM_WHILE_SEARCHING = {"max_rows": 5000, "max_iter": 100_000, "min_rows": None}
 _CONSTRAINTS = (
@@ -116,10 +113,19 @@ class Tuning(Problem):
             raise InputError("features fixes the columns, so it cannot go with with_features.")
         self.detector, self.with_features, self.fitness = detector, with_features, fitness
         self.extractor, self.duplicates = extractor, duplicates
-        self._name, self._fixed = parse_spec(detector) if isinstance(detector, str) else ("", {})
-        self._name = OWN_NETWORK if isinstance(model, OwnNetwork) else self._name
-        settings, self._tidy_settings = self._settings_space(space, model)
-        self.lacking_defaults = _lacking_defaults(model, settings, self._fixed)
+        name, self._fixed = parse_spec(detector) if isinstance(detector, str) else ("", {})
+        is_own_estimator = not is_built_in(detector) and not isinstance(model, OwnNetwork)
+        if not is_built_in(detector):
+            name = type(model).__name__ if is_own_estimator else OWN_NETWORK
+        settings, own_space = tuned_variables(space, model, name, self._fixed)
+        if not settings and not with_features:
+            raise InputError(
+                f"{name} has no built-in settings left to tune. Give a space of them, or search "
+                "its features with --with-features."
+            )
+        self._tidy_settings = None if own_space is None else own_space.tidy
+        self._shapes_cnn = name == "cnn" and own_space is None
+        self.lacking_defaults = lacking_defaults(model, settings, self._fixed)
 
         selection = FeatureSelection(
             *(X, y, model, metric, size_weight, cv, seed),
@@ -131,7 +137,7 @@ class Tuning(Problem):
         )
         self.seed, self.preprocess = selection.seed, preprocess
         self.metric, self.size_weight = metric, size_weight
-        self.feature_names = list(features or selection.feature_names)
+        self.feature_names = checked_features(features or None, selection.feature_names)
         self.classes = selection.classes
         request = selection.request
         self._metric = None if request.scorer else resolve_metric(metric)
@@ -151,17 +157,19 @@ class Tuning(Problem):
         ]
 
         self._is_network, self._is_svm = isinstance(model, Network), isinstance(model, SVM)
-        self.while_searching = self._shortcuts(settings) | dict(while_searching or {})
+        shortcuts = {} if is_own_estimator else self._shortcuts(settings)
+        self.while_searching = shortcuts | dict(while_searching or {})
         self._ladder = epoch_ladder(self._model({}).epochs) if self._is_network else [1]
         if self._is_network:
+            rescales = (False, True) if "rescale" in settings else (model.rescale,)
             self._inputs = {
                 rescale: [fold.rescaled(model.sequential, rescale) for fold in self._folds]
-                for rescale in {model.rescale, *[not model.rescale] * ("rescale" in settings)}
+                for rescale in rescales
             }
             self._folds, self.side_by_side = self._inputs[model.rescale], model.trains_on_cuda()
         self.stages = len(self._ladder)
         # The user's estimator may hold the GIL, or draw from a global generator.
-        self.processes = (self._is_network or not self._name) and not self.side_by_side
+        self.processes = (self._is_network or is_own_estimator) and not self.side_by_side
 
         mask = {MASK: selection.space.variables["x"]} if with_features else {}
         self.space = Space(settings | mask, self._tidy)
@@ -174,7 +182,7 @@ class Tuning(Problem):
 
     def params(self, candidate: Candidate) -> dict[str, Any]:
         """The settings of a candidate, for `Detector(detector, params)`."""
-        return self._fixed | _settings_of(candidate)
+        return self._fixed | settings_of(candidate)
 
     def columns(self, candidate: Candidate) -> list[str]:
         """The names of the columns that a candidate uses."""
@@ -288,33 +296,6 @@ class Tuning(Problem):
     def _size(self, candidate: Candidate) -> float:
         return float(self._bits.share(candidate[MASK])) if MASK in candidate else 1.0
 
-    def _settings_space(self, space: Any, model: Any) -> tuple[dict[str, Variable], Any]:
-        """The variables that are settings, and the user's function that tidies them."""
-        name = self._name or type(model).__name__
-        space = pinned(space).named if is_in_file(space) else space
-        if isinstance(space, Mapping):
-            space = {setting: as_variable(each) for setting, each in space.items()}
-        if space is None or isinstance(space, str):
-            variables, tidy = built_in_space(name, space, self._fixed), None
-        else:
-            space = as_space(space)
-            if not space.named:
-                raise InputError('Name each variable after a setting, as in {"C": Real(1, 10)}.')
-            variables, tidy = space.variables, space.tidy
-        if not variables and not self.with_features:
-            raise InputError(
-                f"{name} has no built-in settings left to tune. Give a space of them, or search "
-                "its features with --with-features."
-            )
-        if isinstance(model, OwnNetwork):
-            OwnNetwork.of(model.function, variables, {})  # refuses a setting that nothing takes
-        else:
-            known = model.get_params()
-            for setting in sorted(variables.keys() - known.keys()):
-                raise unknown(f"{name} setting", setting, known)
-        self._shapes_cnn = name == "cnn" and not isinstance(space, Space)
-        return variables, tidy
-
     def _tidy(self, candidate: dict[str, Any]) -> Mapping[str, Any]:
         mask = {MASK: candidate.pop(MASK)} if MASK in candidate else {}
         if self._tidy_settings:
@@ -330,8 +311,6 @@ class Tuning(Problem):
 
     def _shortcuts(self, variables: Mapping[str, Variable]) -> dict[str, Any]:
         """What makes a candidate cheaper than the final fit, where the user has not chosen."""
-        if not self._name:
-            return {}
         shortcuts: dict[str, Any] = {"epochs": SEARCH_EPOCHS} if self._is_network else {}
         shortcuts |= SVM_WHILE_SEARCHING if self._is_svm else {}
         return {
@@ -356,36 +335,6 @@ class Tuning(Problem):
         if self._is_svm and (cap := self._model({}).max_rows) and cap < len(self._folds[0].y):
             notes.append(f"Each SVM of the search was fitted on {cap:,} of those rows.")
         return tuple(notes)
-
-
-def _settings_of(candidate: Candidate) -> dict[str, Any]:
-    return {
-        name: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-        for name, value in candidate.items()
-        if name != MASK
-    }
-
-
-def _lacking_defaults(
-    model: Any, variables: Mapping[str, Variable], fixed: Mapping[str, Any]
-) -> dict[str, Any]:
-    if not isinstance(model, OwnNetwork) or not variables:
-        return {}
-    for name, variable in variables.items():
-        try:
-            json.dumps(getattr(variable, "options", ()), default=np.generic.item)
-        except TypeError:
-            raise InputError(
-                f"The options of {name} must be numbers, text or lists, so that they can be "
-                "stored. Choose among names, and look them up inside the function."
-            ) from None
-    space = Space(variables)
-    [middle] = space.decode(np.full(space.dim, 0.5))
-    return {
-        name: value
-        for name, value in _settings_of(middle).items()
-        if name not in fixed and not model.has_default(name)
-    }
 
 
 @contextmanager

@@ -79,6 +79,32 @@ def test_a_scikit_learn_pipeline_is_saved(flows, tmp_path):
     assert_round_trip(detector, X, tmp_path / "detector")
 
 
+@pytest.mark.parametrize("name", ["lightgbm.LGBMClassifier", "xgboost.XGBClassifier"])
+def test_a_booster_of_the_users_own_is_saved(name, flows, tmp_path, monkeypatch):
+    library, kind = name.split(".")
+    booster = getattr(pytest.importorskip(library), kind)(n_estimators=3, n_jobs=1)
+    X, y = flows(classes=3)
+    loaded = assert_round_trip(Detector(booster).fit(X, y), X, tmp_path / "detector")
+    assert loaded.score(X, y) > 0.9
+    if library == "xgboost":
+        monkeypatch.setitem(sys.modules, "xgboost", None)
+        with pytest.raises(InputError, match="needs xgboost"):
+            load_detector(tmp_path / "detector")
+
+
+@pytest.mark.parametrize("estimator", ["LinearSVC()", "Fixed(Tree(max_depth=1), threshold=1.1)"])
+def test_an_estimator_named_in_a_file_is_the_users_own(estimator, flows, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from sklearn.model_selection import FixedThresholdClassifier as Fixed\n"
+        "from sklearn.svm import LinearSVC\n"
+        f"from sklearn.tree import DecisionTreeClassifier as Tree\nmodel = {estimator}\n"
+    )
+    X, y = flows()
+    detector = Detector(f"{tmp_path}/mine.py:model").fit(X, y)
+    loaded = assert_round_trip(detector, X, tmp_path / "detector")
+    assert np.array_equal(loaded.predict(X), Detector(detector.model_).fit(X, y).predict(X))
+
+
 def test_what_could_not_be_loaded_is_not_saved(flows, saved):
     before = saved.read_bytes()
     detector = Detector(make_pipeline(FunctionTransformer(lambda x: x > 0), LinearSVC()))

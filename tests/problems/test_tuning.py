@@ -151,6 +151,11 @@ def test_an_own_estimator_with_an_own_tidy_space(table):
     assert problem.untuned().fitness == Tuning(*table, "tree").untuned().fitness
 
 
+def test_an_estimator_named_in_a_file_is_tuned_as_the_users_own(table, tmp_path):
+    (tmp_path / "mine.py").write_text("from sklearn.svm import SVC\nmodel = SVC()\n")
+    assert Tuning(*table, f"{tmp_path}/mine.py:model", {"C": Real(1, 2)}).processes
+
+
 def test_fixed_settings_leave_the_space(table):
     problem = Tuning(*table, "svm(kernel=rbf, C=2)")
     assert list(problem.space.variables) == ["gamma"]
@@ -213,6 +218,9 @@ def test_a_pickled_problem_scores_alike(table):
         ({"max_features": 3}, "with-features"),
         ({"max_feature": 3}, "Did you mean 'max_features'"),
         ({"max_rows": 0}, "max_rows"),
+        ({"features": ["nothing"]}, "Unknown feature 'nothing'"),
+        ({"features": "nothing"}, "Unknown feature 'nothing'"),
+        ({"detector": lambda w, c, features: 0, "space": {"features": Integer(1, 4)}}, "Rename"),
         ({"while_searching": {"epochs": 0}}, "epochs"),
     ],
 )

@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 from metaopt.core.errors import InputError
 from metaopt.core.files import replace_file
 from metaopt.core.registry import parse_spec
-from metaopt.detectors.catalogue import build_model
+from metaopt.detectors.catalogue import build_model, is_built_in
 from metaopt.detectors.detector import Detector
 from metaopt.detectors.neural.own import OwnNetwork
 from metaopt.detectors.saving import format_1, parts
@@ -115,7 +115,7 @@ def _read(header: dict[str, Any], archive: zipfile.ZipFile, build: Any) -> Detec
     # Parts that are incomplete, or do not fit together, should fail now and not amid the flows.
     # The user's own estimators may refuse a made-up row.
     extractor = detector.extractor
-    if isinstance(detector.detector, str) and (extractor is None or parts.name_of(extractor)):
+    if is_built_in(detector.detector) and (extractor is None or parts.name_of(extractor)):
         row = np.zeros((1, len(detector.features_)))
         matrix = detector.pipeline_.transform(pd.DataFrame(row, columns=detector.features_))
         detector.model_.predict_proba(matrix)

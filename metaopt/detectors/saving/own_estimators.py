@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core.errors import InputError
+from metaopt.core.errors import InputError, import_extra
 from metaopt.detectors.trees import check_nodes
 
 # What a file may hold besides the arrays and scikit-learn estimators that skops itself trusts.
@@ -27,6 +27,12 @@ _TRUSTED = [
     # skops trusts these two itself, except under scikit-learn 1.8.
     "sklearn._loss._loss.CyHalfBinomialLoss",
     "sklearn._loss._loss.CyHalfMultinomialLoss",
+    # A booster is read back by its library's own parser of models, as the built-in ones are.
+    "lightgbm.sklearn.LGBMClassifier",
+    "lightgbm.basic.Booster",
+    "collections.OrderedDict",
+    "xgboost.sklearn.XGBClassifier",
+    "xgboost.core.Booster",
 ]
 
 
@@ -59,8 +65,11 @@ def dump(estimator: Any, is_part: Callable[[Any], object]) -> tuple[bytes, list[
 def load(dumped: bytes, parts: list[Any]) -> Any:
     """The estimator that `dump` stored, with its parts back in their places."""
     skops = _skops()
-    if refused := sorted(set(skops.get_untrusted_types(data=dumped)) - set(_TRUSTED)):
+    types = set(skops.get_untrusted_types(data=dumped))
+    if refused := sorted(types - set(_TRUSTED)):
         raise InputError(f"It holds types that metaopt never saves: {', '.join(refused)}.")
+    if "xgboost.sklearn.XGBClassifier" in types:
+        import_extra("xgboost", "xgboost")
     try:
         estimator = skops.loads(dumped, trusted=_TRUSTED)
     except Exception as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 from metaopt.core.registry import Registry
 from metaopt.data.preprocessing import STEP_CLASSES
-from metaopt.detectors.catalogue import DETECTORS, short_name
+from metaopt.detectors.catalogue import DETECTORS, is_built_in, short_name
 from metaopt.detectors.detector import Detector
 from metaopt.detectors.neural.own import OwnNetwork
 from metaopt.detectors.saving import own_estimators
@@ -143,7 +143,7 @@ def _attributes(part: Any) -> dict[str, Any]:
         attributes["function"] = short_name(part.function)
     if isinstance(model, OwnNetwork):
         attributes["detector"] = short_name(attributes["detector"])
-    by_name = isinstance(part, Detector) and isinstance(part.detector, str)
+    by_name = isinstance(part, Detector) and is_built_in(part.detector)
     # From scikit-learn 1.10 a tree can be told to split by category, which only it can score.
     by_category = getattr(model, "categorical_features", None) is not None
     if by_name and isinstance(model, SCIKIT_LEARN_TREES) and not by_category:
