@@ -17,7 +17,8 @@ OPENING = """\
 # API reference
 
 Every public name, by task. `help(name)` explains it in full, with the keywords that `…` stands for;
-those of `select`, `compare` and `tune` are the [settings](settings.md). `make api` writes this page."""
+those of `select`, `compare` and `tune` are the [settings](settings.md).
+`make api` writes this page."""
 
 # A heading, its manual pages, and its modules with their names. "*" is every name of the module's
 # `__all__` that no section lists.
