@@ -22,7 +22,6 @@ from metaopt.core import (
     make_solver,
     minimize,
     solver_registry,
-    split_list,
 )
 from metaopt.problems.benchmarks import benchmark_problem
 
@@ -150,7 +149,7 @@ def _global_random_state() -> tuple[Any, ...]:
 
 
 def centre_bias(
-    solvers: Iterable[Any] | str | None = None,
+    solvers: Any = None,
     problem: str = "sphere",
     *,
     dim: int = 10,
@@ -166,6 +165,7 @@ def centre_bias(
     import pandas as pd
 
     from metaopt.study.analysis.centre_bias import bias_table
+    from metaopt.study.settings.checking import listed
 
     checked_count("runs", runs, 1)
     centred, shifted = (
@@ -181,8 +181,7 @@ def centre_bias(
         results = (minimize(each, solver, budget=budget, seed=s) for s, each in enumerate(problems))
         return float(np.median([result.fitness for result in results]))
 
-    chosen = split_list(solvers) if isinstance(solvers, str) else solvers
-    rows = [(str(each), median(each, centred), median(each, shifted)) for each in chosen]
+    rows = [(str(each), median(each, centred), median(each, shifted)) for each in listed(solvers)]
     return bias_table(
         pd.DataFrame(rows, columns=["solver", "centred", "shifted"]).set_index("solver")
     )

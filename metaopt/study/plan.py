@@ -139,6 +139,8 @@ def plan(study: StudyTable, setups: list[Setup], without: Collection[str] = ()) 
 
 def _jobs(setup: Setup, runs: int, compares: bool, without: Collection[str]) -> Iterator[Job]:
     specs = method_specs(setup)
+    if not compares and (sweeps := sweeps_of([setup])):
+        raise InputError(f"The sweep {min(sweeps)} is several methods. Use compare, or name one.")
     methods = {k: _method(k, spec, setup) for k, spec in specs.items() if k not in without}
     if not methods:
         raise InputError("That would leave the study no method.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import pandas as pd
 
+from metaopt.core import unknown
 from metaopt.study.settings.groups import Style, with_defaults
 from metaopt.study.settings.style import checked_style, named_methods
 
@@ -184,6 +185,8 @@ class Study:
 
     def best_run(self, dataset: str | None = None) -> pd.Series | None:
         """The best run of the best method, picked on inner fitness alone."""
+        if dataset and dataset not in (names := {*self.datasets, *self.runs["dataset"]}):
+            raise unknown("data set", dataset, sorted(names))
         runs = self.runs[self.runs["fitness"].notna()]
         if runs.empty:
             return None

@@ -52,13 +52,12 @@ def minimize(
     if not isinstance(problem, Problem):
         raise InputError("minimize needs a problem. Wrap a function in FunctionProblem(f, space).")
     limits: dict[str, Any] = {
-        "budget": budget,
+        "budget": check_limits(budget, iterations, timeout, patience),
         "iterations": iterations,
         "timeout": timeout,
         "patience": patience,
         "seed": seed,
     }
-    check_limits(budget, iterations, timeout, patience)
     with contextlib.ExitStack() as stack:
         if out is not None:
             from metaopt.study.storage.single_search import stored_journal

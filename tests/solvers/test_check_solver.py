@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from metaopt.core import InputError, Solver
-from metaopt.testing import check_solver
+from metaopt.testing import centre_bias, check_solver
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -78,3 +78,7 @@ def test_several_faults_are_listed_together():
 @pytest.mark.parametrize("step", [drift, lambda rng, x, f: rng.random(x.shape) > 0.5])
 def test_sound_solvers_pass(step):
     check_solver(Stepping(step))
+
+
+def test_the_centre_bias_check_takes_one_solver_as_check_solver_does():
+    assert len(centre_bias(Stepping(drift), budget=20, runs=1)) == 1

@@ -15,7 +15,7 @@ from metaopt import InputError
 from metaopt.problems import FeatureSelection
 from metaopt.solvers import GA
 from metaopt.study import evaluation
-from metaopt.study.storage import facts
+from metaopt.study.storage import identity
 from metaopt.study.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -164,10 +164,10 @@ def test_a_released_store_of_another_protocol_is_given_back_but_not_extended(rel
 def forget_rule(folder, words):
     """Make a store look as if it was written before a rule."""
     with Store(folder) as store:
-        identity = store.fact("identity")
-        for each in identity.values():
+        stored = store.fact("identity")
+        for each in stored.values():
             each["rules"] = [rule for rule in each["rules"] if words not in rule]
-        store.set_facts(identity=identity)
+        store.set_facts(identity=stored)
 
 
 def test_only_a_store_that_holds_networks_minds_how_they_trained(tmp_path):
@@ -182,14 +182,19 @@ def test_only_a_store_that_holds_networks_minds_how_they_trained(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("detector", "wide_from", "refused"),
-    [("lightgbm", 5, True), ("tree", 5, False), ("lightgbm", 1000, False)],
+    ("models", "wide_from", "refused"),
+    [
+        ({"detectors": ["lightgbm"]}, 5, True),
+        ({"detectors": ["tree"], "model": "lightgbm(n_estimators=2)"}, 5, True),
+        ({"detectors": ["tree"]}, 5, False),
+        ({"detectors": ["lightgbm"]}, 1000, False),
+    ],
 )
 def test_only_a_store_that_boosted_a_wide_table_minds_how_it_was_split(
-    tmp_path, monkeypatch, detector, wide_from, refused
+    tmp_path, monkeypatch, models, wide_from, refused
 ):
-    monkeypatch.setattr(facts, "WIDE_TABLE", wide_from)
-    settings = {"detectors": [detector], "baselines": False, "out": tmp_path, **QUICK}
+    monkeypatch.setattr(identity, "WIDE_TABLE", wide_from)
+    settings = {**models, "baselines": False, "out": tmp_path, **QUICK}
     data = metaopt.data.synthetic_traffic(200)
     again = partial(metaopt.compare, data, ["all-features"], **settings)
     again(runs=1)
@@ -199,6 +204,19 @@ def test_only_a_store_that_boosted_a_wide_table_minds_how_it_was_split(
             again(runs=2)
     else:
         assert len(again(runs=2).runs) == 2
+
+
+def test_the_methods_that_a_call_names_do_not_change_the_protocol(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(identity, "WIDE_TABLE", 5)
+    compare = partial(metaopt.compare, table[:100], runs=1, baselines=False, **QUICK)
+    boosted = {"boosted": {"method": "all-features", "model": "lightgbm(n_estimators=2)"}}
+    for methods, folder in [(boosted, "a"), ("all-features", "a"), ("all-features", "b")]:
+        compare(methods, out=tmp_path / folder)
+    assert len(compare(boosted, out=tmp_path / "a", runs=2).runs) == 3
+    compare(boosted, out=tmp_path / "c")
+    forget_rule(tmp_path / "b", "wide table")  # which none of its runs depends on
+    metaopt.merge([tmp_path / "b", tmp_path / "c"], tmp_path / "all")
+    assert len(compare(boosted, out=tmp_path / "all", runs=2).runs) == 3
 
 
 def test_a_released_store_is_refused_once_an_attack_has_another_name(released):

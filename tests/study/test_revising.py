@@ -388,3 +388,30 @@ def test_a_report_takes_a_solvers_name_for_its_one_method(tmp_path):
     assert redraw(tmp_path, reference="pso")[0].settings["reference"] == "Theirs"
     with pytest.raises(InputError, match="'gwo'"):
         redraw(tmp_path, ours="gwo")
+
+
+def test_merging_keeps_the_baselines_of_any_store_and_needs_a_store(tmp_path):
+    for name, baselines in [("ga", False), ("pso", True)]:
+        metaopt.compare("trap", name, runs=1, budget=5, baselines=baselines, out=tmp_path / name)
+    merged = metaopt.merge([tmp_path / "ga", tmp_path / "pso"], tmp_path / "all")
+    assert merged.settings["added_baselines"] == ["random"]
+    assert len(metaopt.merge(str(tmp_path / "ga"), tmp_path / "one").runs) == 1
+    with pytest.raises(InputError, match="folders to merge"):
+        metaopt.merge([], tmp_path / "none")
+
+
+def test_the_default_budget_of_one_search_can_be_raised(tmp_path):
+    first = metaopt.minimize(Counted(), "random", out=tmp_path)
+    for budget in (first.evaluations, first.evaluations + 1):
+        result = metaopt.minimize(Counted(), "random", budget=budget, out=tmp_path)
+        assert result.evaluations == budget
+
+
+def test_only_a_comparison_sweeps_and_there_each_method_has_its_frontier(table):
+    sweep, settings = "ga(population=[4,6])", {"budget": 6, "runs": 1, "jobs": 1}
+    with pytest.raises(InputError, match="is several methods"):
+        metaopt.tune(table, "tree", sweep, **settings)
+    study = metaopt.compare(table, sweep, tolerance=1, final_pick=True, **settings)
+    assert study.runs["frontier"][:2].notna().all()
+    with pytest.raises(InputError, match="Did you mean 'table'"):
+        study.recommended("tabel")

@@ -49,6 +49,26 @@ def test_compare_writes_the_file_that_repeats_it(table_file, cli, tmp_path, monk
     assert tomllib.loads((tmp_path / "one" / "study.toml").read_text())["ban"] == ["a"]
 
 
+def test_every_path_starts_at_the_files_folder(table_file):
+    folder = table_file.parent
+    (folder / "mine.py").touch()
+    (folder / "plan.toml").write_text("""
+methods = {mine = "sd(k=3)+mine.py:Mine(rate=1e+3)"}
+data = [{source = {first = "flows.csv"}}]
+""")
+    study = read_study(folder / "plan.toml")
+    assert study["methods"] == {"mine": f"sd(k=3)+{folder / 'mine.py'}:Mine(rate=1e+3)"}
+    assert study["data"][0]["source"] == str(table_file)
+
+
+def test_a_table_for_one_size_is_not_in_a_size_with_part_of_that_name(tmp_path):
+    (tmp_path / "plan.toml").write_text("""
+sizes = ["full", "full-wide"]
+data = ["trap", {source = "sphere", sizes = "full-wide"}]
+""")
+    assert read_study(tmp_path / "plan.toml", "full")["data"] == [{"source": "trap"}]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -39,10 +39,11 @@ def unknown_setting(key: str, known: Collection[str], where: str = "") -> InputE
 
 def list_schema(handler: Any) -> Any:
     """How pydantic reads a setting that is marked as `Listed`."""
-    return BeforeValidator(_as_list).__get_pydantic_core_schema__(list[Any], handler)
+    return BeforeValidator(listed).__get_pydantic_core_schema__(list[Any], handler)
 
 
-def _as_list(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """One item, several, or text with commas between them, as a list. A dict stays as it is."""
     if isinstance(value, str):
         return split_list(value)
     # An ensemble is one detector, although it can be iterated over.

@@ -31,7 +31,8 @@ def _chosen(value: Any, sizes: list[str], size: str) -> Any:
             raise unknown("size", key, [*sizes, "other"])
         return _chosen(value.get(size, value.get("other")), sizes, size)
     only = value.get("sizes", sizes)
-    for name in only if isinstance(only, list) else [only]:
+    only = only if isinstance(only, list) else [only]
+    for name in only:
         if name not in sizes:
             raise unknown("size", name, sizes)
     if size not in only:

@@ -11,6 +11,7 @@ import tomli_w
 from metaopt.core import InputError
 from metaopt.core.files import replace_file
 from metaopt.methods import name_methods
+from metaopt.methods.names import parts_of
 from metaopt.study.settings.checking import checked
 from metaopt.study.settings.groups import StudyTable
 from metaopt.study.settings.sizes import at_size
@@ -77,7 +78,7 @@ def storable_spec(spec: Any) -> Any:
         tomli_w.dumps({"spec": spec})
     except TypeError:
         return None
-    return _absolute_solvers(spec, Path.cwd())
+    return _absolute_specs(spec, Path.cwd())
 
 
 def _anchored(values: Any, folder: Path) -> Any:
@@ -91,13 +92,15 @@ def _anchored(values: Any, folder: Path) -> Any:
         values["paper_protocol"] = _anchored(values["paper_protocol"], folder)
     methods = name_methods(values.get("methods", []))
     if ".py:" in str(methods):
-        values["methods"] = _absolute_solvers(methods, folder)
+        values["methods"] = _absolute_specs(methods, folder)
     for key in values.keys() & {"detectors", "tune", "space"}:
-        values[key] = _absolute_solvers(values[key], folder)
+        values[key] = _absolute_specs(values[key], folder)
     return values
 
 
 def _absolute(value: Any, folder: Path) -> Any:
+    if isinstance(value, dict):
+        return {key: _absolute(each, folder) for key, each in value.items()}
     if isinstance(value, list | tuple) and all(isinstance(v, str | Path) for v in value):
         return [_absolute(each, folder) for each in value]
     if not isinstance(value, str | Path):
@@ -108,12 +111,15 @@ def _absolute(value: Any, folder: Path) -> Any:
     return str((folder / value).absolute() if exists else value)
 
 
-def _absolute_solvers(spec: Any, folder: Path) -> Any:
+def _absolute_specs(spec: Any, folder: Path) -> Any:
+    """The same specs, with the file of each `file.py:name` made absolute."""
     if isinstance(spec, dict):
-        return {key: _absolute_solvers(each, folder) for key, each in spec.items()}
+        return {key: _absolute_specs(each, folder) for key, each in spec.items()}
     if isinstance(spec, list):
-        return [_absolute_solvers(each, folder) for each in spec]
+        return [_absolute_specs(each, folder) for each in spec]
     if not isinstance(spec, str) or ".py:" not in spec:
         return spec
-    file, _, member = spec.partition(".py:")
-    return f"{_absolute(f'{file}.py', folder)}:{member}"
+    *filters, solver = parts_of(spec)
+    file, colon, member = solver.partition(".py:")
+    anchored = f"{_absolute(f'{file}.py', folder)}:{member}" if colon else solver
+    return "+".join([*filters, anchored])

@@ -14,6 +14,7 @@ from metaopt.methods.frontier.judge import Judge
 from metaopt.methods.frontier.search import FrontierSearch, can_propose
 from metaopt.study.settings import groups
 from metaopt.study.settings.groups import DataTable, with_defaults
+from metaopt.study.settings.sweeps import expanded
 from metaopt.study.setups.base import DEFAULT_SOLVERS, merged
 from metaopt.study.setups.data import DataSetup, labels_for_metric
 
@@ -90,7 +91,7 @@ class SelectionSetup(DataSetup):
     def _has_frontier(self) -> bool:
         if self.settings["tolerance"] is None or not self.settings["final_pick"]:
             return False
-        first = next(iter(self.named_methods.values()))
+        first = next(iter(expanded(self.named_methods)[0].values()))
         return not isinstance(first, dict) and can_propose(make_method(first))
 
     @cached_property

@@ -1,17 +1,13 @@
-"""What a store records of its study besides the runs: its identity, settings and versions."""
+"""What a store records of its study besides the runs: its settings, methods and versions."""
 
 import contextlib
 import importlib.metadata
 import platform
-import re
 from collections.abc import Collection, Mapping, Set
 from pathlib import Path
 from typing import Any
 
 from metaopt.core.identity import plain
-from metaopt.detectors.catalogue import NETWORKS
-from metaopt.filters.booster import WIDE_TABLE
-from metaopt.methods.frontier.search import FrontierSearch
 from metaopt.study.plan import (
     Job,
     added_baselines,
@@ -26,14 +22,10 @@ from metaopt.study.settings.groups import StudyTable, Style, with_defaults
 from metaopt.study.settings.study_file import storable_spec
 from metaopt.study.settings.sweeps import Sweeps
 from metaopt.study.setups.base import Setup
-from metaopt.study.storage.migration import holds_code
 from metaopt.study.storage.store import FILE_NAME, Store
 
 _LIBRARIES = "metaopt-ids numpy numba scipy scikit-learn pandas lightgbm optuna pymoo deap torch"
 _LIBRARIES += " mealpy niapy ioh"
-_NETWORKS_RULE = "networks train on batches of one size, in another order"
-_WIDE_RULE = "LightGBM splits a wide table more coarsely"
-_MODELS_OF_RULE: dict[str, Collection[str]] = {_NETWORKS_RULE: NETWORKS, _WIDE_RULE: ["lightgbm"]}
 
 
 def record_study(
@@ -104,48 +96,6 @@ def _with_sweeps(specs: dict[str, Any], setup: Setup) -> dict[str, Any]:
     sweep_of = {label: name for name, grid in whole.items() for label in grid}
     written = specs | {name: storable_spec(setup.named_methods[name]) for name in whole}
     return {name: written[name] for name in map(sweep_of.get, specs, specs)}
-
-
-def identity_of(setup: Setup, jobs: list[Job]) -> dict[str, Any]:
-    """All that decides the results on one data set."""
-    methods = first_runs(jobs)
-    judge = jobs[0].refits[0] if isinstance(jobs[0].method, FrontierSearch) else None
-    identity = {
-        "judge": judge and [judge.label, judge.identity, setup.settings["max_fpr"]],
-        "settings": setup.identity(),
-        "methods": {label: job.method_identity() for label, job in methods.items()},
-        "specs": {label: storable_spec(job.spec) for label, job in methods.items()},
-        "detectors": {label: refit.identity for label, refit in refits_of(jobs).items()},
-    }
-    is_wide = len(setup.description.get("features", ())) > WIDE_TABLE
-    by_model = [_NETWORKS_RULE, *[_WIDE_RULE] * is_wide]
-    return identity | {"rules": _rules(setup, jobs) + [r for r in by_model if _uses(identity, r)]}
-
-
-def new_rules(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """The rules of one data set's identity under which the stored results were not made."""
-    lacking = [rule for rule in new["rules"] if rule not in old["rules"]]
-    return [rule for rule in lacking if rule not in _MODELS_OF_RULE or _uses(old, rule)]
-
-
-def _uses(identity: Mapping[str, Any], rule: str) -> bool:
-    models = [identity["settings"].get(key) for key in ("tune", "estimator")]
-    named = f"{models} {[*identity['detectors'].values(), *identity['specs'].values()]}"
-    return any(word in _MODELS_OF_RULE[rule] for word in re.findall(r"[\w-]+", named.lower()))
-
-
-def _rules(setup: Setup, jobs: list[Job]) -> list[str]:
-    """The rules that apply to these jobs, of those that an earlier release lacked."""
-    settings, classes = setup.settings, setup.description.get("classes", ())
-    applies = {
-        "the threshold is set for the metric": jobs[0].sets_threshold
-        and len(classes) == 2
-        and not settings["max_fpr"],
-        "a store identifies the code of your own detector": any(
-            holds_code(refit.identity) for refit in refits_of(jobs).values()
-        ),
-    }
-    return setup.rules() + [rule for rule, holds in applies.items() if holds]
 
 
 def _shown_settings(

@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.core import InputError
+from metaopt.data.reading.sources import as_list
 from metaopt.study.results import RunKey
 from metaopt.study.settings.groups import Shared, declared
 from metaopt.study.settings.study_file import is_written_by_metaopt
 from metaopt.study.storage.differences import differences
 from metaopt.study.storage.facts import all_sweeps, all_versions
+from metaopt.study.storage.identity import new_rules
 from metaopt.study.storage.store import Store
 
 
 def merge_stores(folders: Sequence[str | Path], out: str | Path) -> None:
     """Write a store with every run of these. They are only read."""
-    paths = [Path(each).parent if Path(each).is_file() else Path(each) for each in folders]
+    paths = [Path(each).parent if Path(each).is_file() else Path(each) for each in as_list(folders)]
+    if not paths:
+        raise InputError("Name the folders to merge.")
     if Path(out).resolve() in [path.resolve() for path in paths]:
         raise InputError(f"{out} is one of the studies to merge. Give --out a new folder.")
     with contextlib.ExitStack() as stack:
@@ -66,7 +70,7 @@ def _differences(one: Store, other: Store) -> list[str]:
     ours, theirs, found = one.fact("identity"), other.fact("identity"), []
     for name in [name for name in ours if name in theirs]:
         found += differences(ours[name], theirs[name], must_keep=())
-        if ours[name]["rules"] != theirs[name]["rules"]:
+        if new_rules(ours[name], theirs[name]) or new_rules(theirs[name], ours[name]):
             found.append("the protocol has changed with the release of metaopt")
         if ours[name]["detectors"].keys() != theirs[name]["detectors"].keys():
             found.append("the detectors have changed")
@@ -116,10 +120,13 @@ def _facts(stores: list[Store]) -> dict[str, Any]:
     for store in stores:
         for name, own in store.fact("identity").items():
             datasets.setdefault(name, store.fact("datasets")[name])
+            whole = identity.setdefault(name, own)
             for part in ("methods", "specs"):
-                whole = identity.setdefault(name, own)[part]
-                whole |= {label: each for label, each in own[part].items() if label not in whole}
+                whole[part] |= {k: v for k, v in own[part].items() if k not in whole[part]}
+            whole["rules"] = list(dict.fromkeys(whole["rules"] + own["rules"]))
         theirs = store.fact("settings")
+        added = {name for each in (settings, theirs) for name in each.get("added_baselines", ())}
+        settings["added_baselines"] = sorted(added)
         if labels := theirs.get("labels", {}) | settings.get("labels", {}):
             settings["labels"] = labels
         if sweeps := all_sweeps(settings.get("sweeps", {}), theirs.get("sweeps", {}), ()):

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from metaopt.core import Evaluation, Record
+from metaopt.core import Evaluation, Record, check_limits
 
 _UNCHECKED = " <unchecked>"
 _DIGEST = re.compile(r"\s*<(?:<lambda>|[\w.]+) [0-9a-f]{12}>|\s*\b[0-9a-f]{16}\b|\s(?=\s|$)")
@@ -26,8 +26,9 @@ _CENTRED = ", centred"
 def upgraded(facts: dict[str, Any]) -> dict[str, Any]:
     """The facts of a store of format 1, as format 2 has them."""
     if "search" in facts:
-        facts["search"] = {"patience": None} | _unchecked(facts["search"], _MAY_HOLD_CODE)
-        facts["search"]["solver"] = _solver(facts["search"]["solver"], on_features=False)
+        facts["search"] = search = {"patience": None} | _unchecked(facts["search"], _MAY_HOLD_CODE)
+        search["solver"] = _solver(search["solver"], on_features=False)
+        search["budget"] = check_limits(search["budget"], search["iterations"], search["timeout"])
     labels = facts.get("settings", {}).get("labels", {})
     for name, identity in facts.get("identity", {}).items():
         settings = identity["settings"]

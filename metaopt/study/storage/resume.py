@@ -13,7 +13,8 @@ from metaopt.study.plan import Job, at_limits, by_setup, first_runs
 from metaopt.study.results import DETECTOR_FILE, RunKey
 from metaopt.study.settings.groups import StudyTable, Testing, declared, with_defaults
 from metaopt.study.storage.differences import changed, differences, raised_limits
-from metaopt.study.storage.facts import identity_of, new_rules, record_dropped, record_study
+from metaopt.study.storage.facts import record_dropped, record_study
+from metaopt.study.storage.identity import identity_of, new_rules
 from metaopt.study.storage.journal import ReadOnlyJournal
 from metaopt.study.storage.migration import is_unchecked
 from metaopt.study.storage.store import Store
