@@ -18,6 +18,7 @@ from metaopt.papers.protocols import describe_for_report, paper_of, with_paper_p
 from metaopt.study.datasets import load_data
 from metaopt.study.estimate import estimate
 from metaopt.study.exporting import check_target, write_reduced
+from metaopt.study.folder import STORE_FILE, STUDY_FILE, folder_of, holds_store
 from metaopt.study.plan import Job, labels_named, method_specs, plan, shard_of, sweeps_of
 from metaopt.study.preflight import check_jobs
 from metaopt.study.results import Study
@@ -40,7 +41,7 @@ from metaopt.study.settings.keywords import spelled_out, study_of_keywords
 from metaopt.study.settings.study_file import (
     PATH_KEYS,
     find_study,
-    is_written_by_metaopt,
+    is_users_file,
     read_study,
     write_study,
 )
@@ -50,7 +51,7 @@ from metaopt.study.storage.facts import stored_methods, whole_study
 from metaopt.study.storage.merging import merge_stores
 from metaopt.study.storage.reading import open_study, read_store
 from metaopt.study.storage.resume import resume
-from metaopt.study.storage.store import FILE_NAME, Store, StoreError
+from metaopt.study.storage.store import Store, StoreError
 
 log = logging.getLogger("metaopt")
 
@@ -131,7 +132,7 @@ def run(
     """
     table = read_study(study, size)
     revision = _revision(table, out, {"redo": redo, "drop_method": drop_method, "shard": shard})
-    is_stored = is_written_by_metaopt(find_study(study))
+    is_stored = not is_users_file(find_study(study))
     planned = prepare(table, stored=is_stored, without=revision.drop, kept=revision.kept)
     return _run_jobs(
         table, planned, revision, out=out, jobs=jobs, scheduler=scheduler, progress=progress
@@ -143,7 +144,7 @@ def dry_run(
 ) -> pd.DataFrame:
     """Check a study file, and give what it would run with an estimate of the seconds."""
     table = read_study(study, size)
-    planned = prepare(table, stored=is_written_by_metaopt(find_study(study)))
+    planned = prepare(table, stored=not is_users_file(find_study(study)))
     return estimate(shard_of(planned, shard) if shard else planned, jobs)
 
 
@@ -156,7 +157,8 @@ def prepare(
 ) -> list[Job]:
     """A study's jobs, with their data loaded and every name and setting checked.
 
-    It runs `without` some methods. Its reference and style may name those `kept` in its folder.
+    `stored` says that metaopt wrote the study's file. The methods in `without` are left out. The
+    reference and the style may also name those in `kept`, which the output folder holds.
     """
     paper = paper_of(study)
     jobs = plan(study, with_paper_protocols(make_setups(study)), without)
@@ -176,12 +178,12 @@ def redraw(
 ) -> tuple[Study, Path]:
     """Write the report of a stored study, or of a table of curves, and give its folder."""
     source = Path(source)
-    if source.is_file() and source.name != FILE_NAME:
+    if source.is_file() and source.name != STORE_FILE:
         study, folder = report.read_curves(source), source.with_name(f"{source.stem}-report")
     else:
-        folder = source.parent if source.is_file() else source
+        folder = folder_of(source)
         study = open_study(folder)
-    if out and Path(out).resolve() != folder.resolve() and (Path(out) / FILE_NAME).exists():
+    if out and Path(out).resolve() != folder.resolve() and holds_store(out):
         raise InputError(f"{out} holds another study. Use another folder.")
     if ours := style.get("ours"):
         style["ours"] = _label_of(study, ours)
@@ -281,14 +283,14 @@ def _run_jobs(
                 store.commit()
                 folder = store.path.parent
                 if can_run:
-                    write_study(whole_study(store, study, planned), folder / "study.toml")
+                    write_study(whole_study(store, study, planned), folder / STUDY_FILE)
                 report.write_report(result, folder, jobs=running.get("jobs"))
             return result
 
         try:
             if can_run:
                 with ProgressDisplay(running.get("progress", False)) as display:
-                    Runner(ours, store, executor, display, _redraw(store)).run()
+                    Runner(ours, store, executor, display, _curve_updater(store)).run()
             return publish()
         except KeyboardInterrupt:
             executor.close()
@@ -307,15 +309,15 @@ def _executor(jobs: int | None, scheduler: Any) -> Local:
     return Cluster(scheduler, jobs)
 
 
-def _redraw(store: Store) -> Callable[[], None]:
-    """Redraws the curves as seeds finish, but never for more than a fiftieth of the time."""
+def _curve_updater(store: Store) -> Callable[[], None]:
+    """A callback that redraws the curves as seeds finish, in at most 2% of the time."""
     due = time.monotonic() + 5
 
-    def redraw() -> None:
+    def update() -> None:
         nonlocal due
         if store.path and (started := time.monotonic()) > due:
             store.commit()
             report.write_convergence(read_store(store), store.path.parent)
             due = time.monotonic() + 50 * (time.monotonic() - started)
 
-    return redraw
+    return update

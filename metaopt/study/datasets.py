@@ -1,16 +1,15 @@
 """The data that a study's settings name: loaded, split, described and digested."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import pandas as pd
 
-import metaopt.data as datasets
 from metaopt.core import InputError
-from metaopt.data import Dataset, Split
+from metaopt.data import Dataset, Preparation, Split, given, holdout, load_pair, outer_folds
 from metaopt.data.audit import audit
 from metaopt.data.splitting.repeats import Repeats
 from metaopt.data.splitting.splits import group_column
@@ -21,19 +20,15 @@ from metaopt.study.settings.groups import DataTable, Reading, declared, with_def
 
 def load_data(settings: DataTable, **options: Any) -> tuple[Dataset, Dataset | None]:
     """The data and its given test rows, if it has any."""
-    given: Mapping[str, Any] = settings
-    for key in (*declared(Reading), "benign_data", "attack_data"):
-        if given[key]:
-            options[key] = given[key]
-    return datasets.load_pair(
-        settings["source"], settings["test"], seed=settings["seed"], **options
-    )
+    keys = *declared(Reading), "benign_data", "attack_data"
+    options |= {key: value for key, value in settings.items() if key in keys and value}
+    return load_pair(settings["source"], settings["test"], seed=settings["seed"], **options)
 
 
 def inspect_data(source: Any, **settings: Any) -> dict[str, Any]:
     """What was read, and its audit, for JSON. Data with one class or no label will do too."""
-    given = checked(DataTable, settings | {"source": source})
-    data, test = load_data(with_defaults(DataTable, given), unlabelled=True)
+    table = checked(DataTable, settings | {"source": source})
+    data, test = load_data(with_defaults(DataTable, table), unlabelled=True)
     types = data.attack_types
     return audit(data, test).to_dict() | {
         "name": data.name,
@@ -48,14 +43,14 @@ def inspect_data(source: Any, **settings: Any) -> dict[str, Any]:
 def split_data(settings: DataTable, data: Dataset, test: Dataset | None, number: int) -> Split:
     """The split of this number, counted from 0, under the study's protocol."""
     if test is not None:
-        return datasets.given(data, test, duplicates=settings["duplicates"])
+        return given(data, test, duplicates=settings["duplicates"])
     rules: dict[str, Any] = {"by": settings["split"], "duplicates": settings["duplicates"]}
     if settings["protocol"] != "nested":
         seed = settings["seed"] + number
-        return datasets.holdout(data, test_size=settings["test_size"], seed=seed, **rules)
+        return holdout(data, test_size=settings["test_size"], seed=seed, **rules)
     rounds, fold = divmod(number, settings["outer_folds"])
     seed = settings["seed"] + rounds
-    splits = datasets.outer_folds(data, settings["outer_folds"], seed=seed, **rules)
+    splits = outer_folds(data, settings["outer_folds"], seed=seed, **rules)
     return next(islice(splits, fold, None))
 
 
@@ -64,7 +59,7 @@ def preprocessed_whole(data: Dataset, steps: Sequence[str], settings: DataTable)
     if "one-hot" in steps:
         raise InputError("one-hot always runs last, so it belongs in preprocess, not before_split.")
     data = data.take(Repeats(data.X, data.y, settings["duplicates"]).rows)
-    X, y = datasets.Preparation(steps, settings["seed"]).fit_resample(data.X, data.y)
+    X, y = Preparation(steps, settings["seed"]).fit_resample(data.X, data.y)
     return replace(data, X=X, y=y, attack_types=None, identifiers=pd.DataFrame(), time=None)
 
 

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter, thread_time
 from typing import Any
@@ -42,9 +43,9 @@ def search(
 ) -> RunRecord:
     """Run a job's method, with nothing remembered from any other. `problem` is its setup's."""
     own = _own_problem(job, split, problem).fresh()
-    earlier = journal.recorded() if journal else []
-    started = perf_counter() - (earlier[-1].seconds if earlier else 0)
-    recalled_seconds, on_processor = 0.0, _thread_clock(job, workers, journal)
+    replayed = journal.recorded() if journal else []
+    started = perf_counter() - (replayed[-1].seconds if replayed else 0)
+    recalled_seconds, on_processor = 0.0, None if replayed else _thread_clock(job, workers)
 
     def watch_and_time(searched: Problem, running: Search) -> None:
         nonlocal recalled_seconds
@@ -79,19 +80,21 @@ def tune(
 ) -> RunRecord:
     """The record with the settings that a refit's own search finds on the chosen columns."""
     assert split and refit.tuning
-    extractor, on_processor = _extractor(job, record), _thread_clock(job, workers, journal)
+    extractor, on_processor = _extractor(job, record), _thread_clock(job, workers)
     problem = _tuning_problem(refit, split, features=record.features, extractor=extractor)
-    tuned = search(replace(refit.tuning, seed=job.seed), split, problem, workers, journal, watch)
-    spent = _with_training(record, on_processor)
+    tuning = replace(refit.tuning, seed=job.seed, timed=job.timed)
+    tuned = search(tuning, split, problem, workers, journal, watch)
+    spent = tuned.processor_seconds and _with_training(record, on_processor)
     return replace(record, params=tuned.params, notes=tuned.notes, processor_seconds=spent)
 
 
 def refit_and_test(
     job: Job, refit: Refit, split: Split, record: RunRecord, workers: Workers
 ) -> tuple[dict[str, Any], Detector]:
-    """The first refit's test metrics, with the main ones of the others, and its detector.
+    """Fit the detector on the chosen columns, and give its test metrics and the detector.
 
-    A refit with a search of its own takes the record that `tune` gives.
+    Fits with further seeds add their main metrics as `refits`. A refit that is tuned first takes
+    the record that `tune` gives.
     """
     settings, params = job.setup.settings, record.params
     notes = list(record.notes) if refit.tuning else []
@@ -141,13 +144,13 @@ def check_refit(job: Job, refit: Refit, split: Split) -> None:
         )
 
 
-def _thread_clock(job: Job, workers: Workers, journal: Journal | None = None) -> float | None:
-    """This thread's processor time, unless other threads or an earlier call share in the work."""
-    is_whole = job.timed and workers.jobs == 1 and not (journal and journal.recorded())
-    return thread_time() if is_whole else None
+def _thread_clock(job: Job, workers: Workers) -> float | None:
+    """This thread's processor time, if the job is timed and no other thread shares its work."""
+    return thread_time() if job.timed and workers.jobs == 1 else None
 
 
 def _with_training(record: RunRecord, since: float | None) -> SecondsByStep | None:
+    """The record's processor seconds, with the time `since` that clock added to the training."""
     if not (since and (spent := record.processor_seconds)):
         return None
     return spent | {"training": spent["training"] + thread_time() - since}
@@ -164,14 +167,14 @@ def _task(
     journal: Journal | None,
     watch: Watch | None = None,
 ) -> Task:
-    settings = job.setup.settings
-    limits = settings["budget"], settings["iterations"], settings["timeout"]
-    more = settings["rank_prepared"], settings["patience"]
-    return Task(problem, job.seed, workers, *limits, journal, watch, *more)
+    settings: Mapping[str, Any] = job.setup.settings
+    keys = "budget", "iterations", "timeout", "patience", "rank_prepared"
+    given = {key: settings[key] for key in keys}
+    return Task(problem, job.seed, workers, journal=journal, watch=watch, **given)
 
 
 def _scored_again(record: RunRecord, problem: Any, workers: Workers) -> RunRecord:
-    """A subset that another fitness chose, under the study's. Its curve is not comparable."""
+    """Score with the study's fitness what a method chose with its own, and drop its curve."""
     mask = np.zeros(problem.space.dim, dtype=bool)
     mask[problem.bit_of_column[np.isin(problem.feature_names, record.features or [])]] = True
     ours = record_of(problem, mask, problem.assess(mask[None], workers)[0])

@@ -68,10 +68,7 @@ def measure(
         truth[firsts], copies**2.0, n_classes
     ).clip(1)
     ranking = _ranking(truth, probabilities, has_benign)
-    if has_benign or n_classes == 2:
-        attacks, caught = truth > 0, predicted > 0
-    else:
-        attacks, caught = np.ones(len(truth), dtype=bool), predicted == truth
+    attacks, caught = attacks_caught(truth, predicted, has_positive_side(n_classes, has_benign))
     return {
         **from_confusion(confusion, has_benign=has_benign),
         **ranking,
@@ -84,6 +81,18 @@ def measure(
     }
 
 
+def has_positive_side(n_classes: int, has_benign: bool) -> bool:
+    """Whether every class but the first counts as an alarm."""
+    return has_benign or n_classes == 2
+
+
+def attacks_caught(
+    truth: np.ndarray, predicted: np.ndarray, positive_side: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the rows that are attacks, and of those that count as caught. Unlabelled is -1."""
+    return (truth > 0, predicted > 0) if positive_side else (truth >= 0, predicted == truth)
+
+
 def from_confusion(confusion: ArrayLike, *, has_benign: bool) -> dict[str, float | None]:
     """The metrics that a confusion matrix (rows are true classes) decides: all but `auc`."""
     values = _of_stack(np.asarray(confusion, dtype=np.float64), has_benign)
@@ -92,7 +101,7 @@ def from_confusion(confusion: ArrayLike, *, has_benign: bool) -> dict[str, float
 
 def _of_stack(counts: np.ndarray, has_benign: bool) -> dict[str, np.ndarray]:
     """Each metric of each of a stack of confusion matrices, or NaN where it is undefined."""
-    if has_benign or counts.shape[-1] == 2:
+    if has_positive_side(counts.shape[-1], has_benign):
         tp = counts[..., 1:, 1:].sum((-2, -1))[..., None]
         fn, fp = counts[..., 1:, :1].sum(-2), counts[..., :1, 1:].sum(-1)
         judged = np.ones(tp.shape, bool)
@@ -168,7 +177,7 @@ def _ranking(
     curves = []
     if probabilities is not None:
         scores = np.asarray(probabilities, dtype=np.float64)
-        if has_benign or scores.shape[1] == 2:
+        if has_positive_side(scores.shape[1], has_benign):
             sides = [(truth > 0, scores[:, 1:].sum(axis=1))]
         else:
             sides = [(truth == code, scores[:, code]) for code in np.unique(truth)]

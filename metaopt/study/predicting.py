@@ -19,11 +19,13 @@ from metaopt.data.schema.schema import Schema
 from metaopt.data.schema.streaming import Chunk, ChunkReader
 from metaopt.detectors import load_detector
 from metaopt.study.exporting import check_target, open_target, write_rows
-from metaopt.study.metrics import from_confusion
-from metaopt.study.results import DETECTOR_FILE
+from metaopt.study.folder import DETECTOR_FILE
+from metaopt.study.metrics import attacks_caught, from_confusion, has_positive_side
 
 
 class _Scorer:
+    """Scores flows chunk by chunk, and counts what the metrics of the labelled ones need."""
+
     def __init__(self, folder: str | Path, build: Any) -> None:
         path = Path(folder)
         self.path = path if path.is_file() else path / DETECTOR_FILE
@@ -36,7 +38,7 @@ class _Scorer:
             )
         # The last class stands for all that training lacked: such a row is never called right.
         self.confusion = np.zeros((len(self.classes) + 1,) * 2, dtype=np.int64)
-        self.detects = self.schema["has_benign"] or len(self.classes) == 2
+        self.detects = has_positive_side(len(self.classes), self.schema["has_benign"])
         self.ranked: list[tuple[np.ndarray, np.ndarray]] = []  # classes and scores, for the AUC
         self.outcomes: Counter[tuple[str, bool]] = Counter()  # by attack type, and whether caught
         self.rows = self.alerts = 0
@@ -68,13 +70,13 @@ class _Scorer:
             yield pd.concat([pd.DataFrame(scored), identifiers.reset_index(drop=True)], axis=1)
 
     def _count(
-        self, chunk: Chunk, y: np.ndarray, predicted: np.ndarray, shares: np.ndarray
+        self, chunk: Chunk, y: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray
     ) -> None:
         known = y >= 0
         np.add.at(self.confusion, (y[known], predicted[known]), 1)
-        scores = shares[:, 1:].sum(axis=1, keepdims=True) if self.detects else shares
+        scores = probabilities[:, 1:].sum(axis=1, keepdims=True) if self.detects else probabilities
         self.ranked.append((y[known].astype(np.int16), scores[known]))
-        attacks, caught = (y > 0, predicted > 0) if self.detects else (known, predicted == y)
+        attacks, caught = attacks_caught(y, predicted, self.detects)
         outcomes = pd.DataFrame({"type": chunk.attack_types, "caught": caught})[attacks]
         self.outcomes += Counter(outcomes.value_counts().to_dict())
 

@@ -13,7 +13,6 @@ from metaopt.study.settings.style import checked_style, named_methods
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-DETECTOR_FILE = "detector.zip"
 LEAK = "leak"
 """The kind of the finding that says that a paper's protocol leaks."""
 BASELINES = ("all-features", "untuned")

@@ -14,10 +14,11 @@ import metaopt
 from metaopt import InputError
 from metaopt.api import prepare
 from metaopt.core.identity import plain
+from metaopt.study.folder import STORE_FILE
 from metaopt.study.running.executors import Local
 from metaopt.study.running.runner import Runner
 from metaopt.study.settings.keywords import study_of_keywords
-from metaopt.study.storage.store import FILE_NAME, Store
+from metaopt.study.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -85,14 +86,14 @@ def test_adding_methods_runs_and_detectors_computes_only_what_is_new(table, tmp_
 def test_another_study_is_refused_with_the_difference_named(table, tmp_path):
     settings = {"runs": 1, "budget": 20, "out": tmp_path}
     metaopt.compare(table, ["ga"], **settings)
-    before = (tmp_path / FILE_NAME).read_bytes()
+    before = (tmp_path / STORE_FILE).read_bytes()
     with pytest.raises(InputError, match="budget was 20, and is now 10"):
         metaopt.compare(table, ["ga"], **settings | {"budget": 10})
     with pytest.raises(InputError, match="the data has changed"):
         metaopt.compare(table.assign(c=table["c"] + 1), ["ga"], **settings)
     with pytest.raises(InputError, match="made by compare, not select"):
         metaopt.select(table, **settings)
-    assert (tmp_path / FILE_NAME).read_bytes() == before
+    assert (tmp_path / STORE_FILE).read_bytes() == before
 
 
 def test_a_mistake_does_not_claim_the_folder(table, tmp_path):
@@ -127,7 +128,7 @@ def test_a_full_disk_loses_nothing_that_was_stored(table, tmp_path, monkeypatch)
 
 
 def test_a_damaged_foreign_or_newer_store_is_named_and_left_alone(table, tmp_path):
-    path = tmp_path / FILE_NAME
+    path = tmp_path / STORE_FILE
     metaopt.compare(table, ["ga"], runs=1, budget=10, out=tmp_path)
     whole = path.read_bytes()
     newer = whole[:60] + (99).to_bytes(4) + whole[64:]
@@ -145,10 +146,10 @@ def test_a_damaged_foreign_or_newer_store_is_named_and_left_alone(table, tmp_pat
 @pytest.mark.parametrize("sealed", [True, False])
 def test_damage_anywhere_in_a_store_is_refused(tmp_path, sealed):
     metaopt.compare("trap", ["ga"], runs=1, budget=200, out=tmp_path)
-    path, rng = tmp_path / FILE_NAME, np.random.default_rng(0)
+    path, rng = tmp_path / STORE_FILE, np.random.default_rng(0)
     whole = path.read_bytes()
     if not sealed:  # as a killed study leaves it, where only SQLite's own structure is checked
-        (tmp_path / f"{FILE_NAME}.checksum").unlink()
+        (tmp_path / f"{STORE_FILE}.checksum").unlink()
     for at in rng.integers(100, len(whole) - 4096, 25):
         size = 1 if sealed else 4096
         inverted = bytes(255 - each for each in whole[at : at + size])
@@ -173,7 +174,7 @@ def test_damage_anywhere_in_a_store_is_refused(tmp_path, sealed):
 )
 def test_a_store_that_was_edited_with_sqlite_opens_if_it_makes_sense(tmp_path, change, opens):
     study = metaopt.compare("trap", ["ga"], runs=1, budget=40, out=tmp_path)
-    with contextlib.closing(sqlite3.connect(tmp_path / FILE_NAME, isolation_level=None)) as db:
+    with contextlib.closing(sqlite3.connect(tmp_path / STORE_FILE, isolation_level=None)) as db:
         db.execute(change)
     with contextlib.nullcontext() if opens else pytest.raises(InputError, match="damaged"):
         assert_same(metaopt.open_study(tmp_path), study)
@@ -237,7 +238,7 @@ def test_solvers_with_different_costs_for_an_iteration_get_equal_evaluations():
 def test_a_method_that_cannot_run_is_refused_first_or_can_be_replaced(table, tmp_path):
     with pytest.raises(InputError, match="forward only adds or drops"):
         metaopt.compare("sphere", ["ga", "forward"], out=tmp_path)
-    assert not (tmp_path / FILE_NAME).exists()
+    assert not (tmp_path / STORE_FILE).exists()
     settings = {"min_features": 4, "budget": 9, "detector": "tree", "refits": 1, "out": tmp_path}
     with pytest.raises(InputError, match="Raise its k"):
         metaopt.select(table, "sd(k=2)+ga", **settings)

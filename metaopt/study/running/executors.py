@@ -21,6 +21,7 @@ from metaopt.data import Split
 from metaopt.detectors import Detector, build_model
 from metaopt.detectors.neural.base import Network
 from metaopt.methods import RunRecord
+from metaopt.methods.base import Watch
 from metaopt.study import evaluation
 from metaopt.study.plan import Job, Refit, refits_of
 from metaopt.study.running import remote
@@ -79,7 +80,7 @@ class Local:
         self._uses_processes = self._told_refusal = False
 
     def place(self, jobs: Sequence[Job], searches: int, in_study: int) -> Placement:
-        """Get ready for the jobs on a split, which has so many of the study's searches."""
+        """Place the jobs of one split. They hold `searches` of the `in_study` that are left."""
         setup = jobs[0].setup
         split, problem = setup.on_split(jobs[0].split)
         placed = partial(Placement, split, problem)
@@ -189,7 +190,7 @@ class Local:
 
     @contextlib.contextmanager
     def _workers(self, at: Placement, shared: bool, urgent: bool = True) -> Iterator[Workers]:
-        """Those of one step. Beside other runs, one that may not be `shared` gets a single core."""
+        """The workers of one step: every core if it may be `shared` or runs alone, else its own."""
         if at.threads is None and (shared or at.at_once == 1):
             yield self.every_core
         else:
@@ -216,8 +217,8 @@ def _suits_processes(jobs: Sequence[Job], split: Split | None) -> bool:
     return is_small and not any(each.trains_on_cuda() for each in networks)
 
 
-def watching(report: Report) -> Any:
-    """The watch of a search in this process."""
+def watching(report: Report) -> Watch:
+    """The callback that reports the progress of a search in this process."""
     return lambda problem, search: report(search.run.progress, lambda: (problem, search.result()))
 
 

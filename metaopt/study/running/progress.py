@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from metaopt.core import Search
 
 if TYPE_CHECKING:
-    from metaopt.study.running.runner import Progress as State
+    from metaopt.study.running.runner import StudyProgress
 
 _LINE_SECONDS = 15
 
@@ -38,7 +38,7 @@ class ProgressDisplay:
         self._first: tuple[float, float] | None = None
         self._said = time.monotonic()
 
-    def __call__(self, state: "State") -> None:
+    def __call__(self, state: "StudyProgress") -> None:
         running = ", ".join(f"{key.method} (seed {key.seed})" for key in state.running[:2])
         self._show(state.share, f"{state.finished} of {state.runs} runs", running)
 

@@ -1,4 +1,4 @@
-"""Runs the jobs that a store lacks: it searches, tests and stores, and knows nothing else."""
+"""Runs the jobs that a store lacks: it searches, tests and stores."""
 
 import contextlib
 import logging
@@ -33,8 +33,8 @@ _QUEUED = 4
 
 
 @dataclass(frozen=True)
-class Progress:
-    """How far the work of this invocation is."""
+class StudyProgress:
+    """How far the runs that this call has to make are."""
 
     runs: int
     finished: int
@@ -49,7 +49,7 @@ class Runner:
     ----------
     executor : Local or Cluster
     on_progress : callable
-        Gets a `Progress` several times a second.
+        Gets a `StudyProgress` several times a second.
     on_seed : callable
         Called when every method has finished one more seed.
     """
@@ -59,7 +59,7 @@ class Runner:
         jobs: list[Job],
         store: Store,
         executor: Local,
-        on_progress: Callable[[Progress], None] = lambda _: None,
+        on_progress: Callable[[StudyProgress], None] = lambda _: None,
         on_seed: Callable[[], None] = lambda: None,
     ) -> None:
         self.jobs, self.store, self.executor = jobs, store, executor
@@ -67,7 +67,7 @@ class Runner:
         self._stopping = threading.Event()
         self._live: dict[Job, tuple[float, SoFar | None]] = {}
         self._pools: dict[int, ThreadPoolExecutor] = {}
-        self._unended: set[Future[Job]] = set()
+        self._futures: set[Future[Job]] = set()
         self._planned = {job.key for job in jobs}
         self._warned: set[tuple[Any, ...]] = set()
         self._detectors: dict[Job, Detector | None] = {}
@@ -117,14 +117,14 @@ class Runner:
     def _start_split(self, jobs: list[Job]) -> None:
         at = self.executor.place(jobs, sum(map(self._needs_search, jobs)), self._searches)
         one_at_a_time = {job.label: threading.Lock() for job in jobs}
-        queue, dealing = list(jobs), threading.Lock()
+        queue, queue_lock = list(jobs), threading.Lock()
 
         def last_took(job: Job) -> float:
             before = self._records.get(job.key._replace(seed=job.seed - 1))
             return (before and before.seconds) or math.inf
 
         def run_next() -> Job:
-            with dealing:
+            with queue_lock:
                 # A seed's slowest runs start first, so that the threads end together.
                 of_seed = takewhile(lambda job: job.seed == queue[0].seed, queue)
                 queue.remove(job := max(of_seed, key=last_took))
@@ -144,13 +144,13 @@ class Runner:
             self._wait_until(0)
         if at.at_once not in self._pools:
             self._pools[at.at_once] = ThreadPoolExecutor(at.at_once, "metaopt-run")
-        self._unended |= {self._pools[at.at_once].submit(run_next) for _ in jobs}
+        self._futures |= {self._pools[at.at_once].submit(run_next) for _ in jobs}
         self._wait_until(_QUEUED * at.at_once if at.overlaps else 0)
 
-    def _wait_until(self, unended: int) -> None:
-        """Follow the runs until no more than so many are left."""
-        while len(self._unended) > unended:
-            done, self._unended = wait(self._unended, 0.1, FIRST_EXCEPTION)
+    def _wait_until(self, most_left: int) -> None:
+        """Follow the runs until at most so many are left."""
+        while len(self._futures) > most_left:
+            done, self._futures = wait(self._futures, 0.1, FIRST_EXCEPTION)
             ends_seed = False
             for job in [future.result() for future in done]:
                 del self._live[job]
@@ -232,7 +232,7 @@ class Runner:
     def _save_best(self, jobs: list[Job]) -> None:
         """Save the detector of the run with the best fitness, unless the folder has that one."""
         path = self.store.detector_path
-        if not (jobs and path):
+        if not path:
             return
         records = self._records.items()
         fitness = {key: each.fitness for key, each in records if key[:2] == jobs[0].key[:2]}
@@ -257,11 +257,11 @@ class Runner:
             log.warning("The results are stored, but predict will have no detector. %s", error)
         self.store.set_facts(saved=saved)
 
-    def _progress(self) -> Progress:
+    def _progress(self) -> StudyProgress:
         live = dict(self._live)
         spent = self._work_done + sum(0.95 * _weight(job) * live[job][0] for job in live)
         keys = [job.key for job in live]
-        return Progress(len(self._pending), self._finished, spent / self._work, keys)
+        return StudyProgress(len(self._pending), self._finished, spent / self._work, keys)
 
     def _keep_best_so_far(self) -> None:
         self._stopping.set()

@@ -12,11 +12,11 @@ from metaopt.core import InputError
 from metaopt.core.files import replace_file
 from metaopt.methods import name_methods
 from metaopt.methods.names import parts_of
+from metaopt.study.folder import holds_store
 from metaopt.study.settings.checking import checked
 from metaopt.study.settings.groups import StudyTable
 from metaopt.study.settings.sizes import at_size
 from metaopt.study.settings.suites import with_suites
-from metaopt.study.storage.store import FILE_NAME
 
 _HEADER = "# Written by metaopt. To repeat this study: metaopt run study.toml --out FOLDER\n"
 PATH_KEYS = ("source", "test", "benign_data", "attack_data", "costs")
@@ -56,13 +56,14 @@ def read_study(path: str | Path, size: str | None = None) -> StudyTable:
         raise InputError(f"{path}: {error}") from None
 
 
-def is_written_by_metaopt(path: Path) -> bool:
-    return path.read_text("utf-8-sig", errors="replace").startswith(_HEADER)
+def is_users_file(path: Path) -> bool:
+    """Whether there is a study file at this path that metaopt did not write."""
+    return path.exists() and not path.read_text("utf-8-sig", errors="replace").startswith(_HEADER)
 
 
 def write_study(study: StudyTable, path: Path) -> None:
     """Write the file that repeats a study from any folder, unless a user's file has its place."""
-    if path.exists() and not is_written_by_metaopt(path):
+    if is_users_file(path):
         return
     try:
         text = _HEADER + tomli_w.dumps(_anchored(study, Path.cwd()))
@@ -107,7 +108,7 @@ def _absolute(value: Any, folder: Path) -> Any:
         return value
     # os.path gives False, where Path raises, for a name that no file can have.
     exists = os.path.exists(folder / value)  # noqa: PTH110
-    exists = exists and not (folder / value / FILE_NAME).exists()  # an --out named after a suite
+    exists = exists and not holds_store(folder / value)  # an --out named after a suite
     return str((folder / value).absolute() if exists else value)
 
 

@@ -9,8 +9,8 @@ from metaopt.data import Dataset
 from metaopt.data.uci import UCI, uci_name
 from metaopt.problems.benchmarks import BENCHMARKS
 from metaopt.problems.suites import SUITES
+from metaopt.study.folder import holds_store
 from metaopt.study.settings.groups import StudyTable
-from metaopt.study.storage.store import FILE_NAME
 
 _Members = list[tuple[str, Any]]
 
@@ -23,7 +23,7 @@ def names_a_function(source: Any) -> bool:
 
 def _is_path(name: str) -> bool:
     """A folder that holds a study is an earlier run's --out, and not data."""
-    return Path(name).exists() and not (Path(name) / FILE_NAME).exists()
+    return Path(name).exists() and not holds_store(name)
 
 
 def with_suites(study: StudyTable) -> StudyTable:

@@ -126,7 +126,7 @@ class Setup(ABC):
         return {"kind": self.kind} | {k: v for k, v in settings if k not in _NOT_IN_IDENTITY}
 
     def rules(self) -> list[str]:
-        """Which rules of the protocol that an earlier release lacked apply here."""
+        """The changes to the protocol since the first release that apply to these settings."""
         return []
 
     def on_split(self, number: int) -> tuple[Split | None, Problem]:

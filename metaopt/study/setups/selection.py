@@ -96,4 +96,5 @@ class SelectionSetup(DataSetup):
 
     @cached_property
     def _by_price(self) -> bool:
+        """Whether a given `size_weight` picks from the frontier, in place of the tolerance."""
         return "size_weight" in merged(self.tables)

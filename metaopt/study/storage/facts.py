@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from metaopt.core.identity import plain
+from metaopt.study.folder import holds_store
 from metaopt.study.plan import (
     Job,
     added_baselines,
@@ -22,7 +23,7 @@ from metaopt.study.settings.groups import StudyTable, Style, with_defaults
 from metaopt.study.settings.study_file import storable_spec
 from metaopt.study.settings.sweeps import Sweeps
 from metaopt.study.setups.base import Setup
-from metaopt.study.storage.store import FILE_NAME, Store
+from metaopt.study.storage.store import Store
 
 _LIBRARIES = "metaopt-ids numpy numba scipy scikit-learn pandas lightgbm optuna pymoo deap torch"
 _LIBRARIES += " mealpy niapy ioh"
@@ -58,7 +59,7 @@ def record_dropped(store: Store, identity: Mapping[str, Any], labels: Set[str]) 
 
 def stored_methods(folder: str | Path | None) -> tuple[dict[str, Any], Sweeps, dict[str, Any]]:
     """The spec of each method in a folder, its sweeps, and the specs of the methods dropped."""
-    if not (folder and Path(folder, FILE_NAME).exists()):
+    if not (folder and holds_store(folder)):
         return {}, {}, {}
     with Store(folder, write=False) as store:
         identities = store.fact("identity", {}).values()

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from metaopt.study.storage.store import Store
 
 OWN = ""
-"""The name of a run's own search. One that tunes a detector after it has another."""
+"""The name of a run's own search. A search that then tunes its detector has another name."""
+# What the run scored under smaller limits, which it does not score again.
 _EARLIER = "earlier"
 
 
@@ -41,7 +42,7 @@ class StoredJournal:
     def keep_as_earlier(self) -> None:
         """Add what is recorded to what `earlier` gives."""
         earlier = StoredJournal(self._store, self._run, _EARLIER)
-        earlier.append(list(_timed_apart(self.recorded())))
+        earlier.append(list(_with_own_seconds(self.recorded())))
 
     def _records(self, search: str) -> list[Record]:
         with self._store.decoding():
@@ -61,7 +62,7 @@ class ReadOnlyJournal:
         pass
 
 
-def _timed_apart(records: list[Record]) -> Iterator[Record]:
+def _with_own_seconds(records: list[Record]) -> Iterator[Record]:
     """The records that are no repeats, each with its share of its batch's seconds."""
     before = 0.0
     for now, batch in groupby(records, key=lambda record: record.seconds):

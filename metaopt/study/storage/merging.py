@@ -10,9 +10,10 @@ from typing import Any
 
 from metaopt.core import InputError
 from metaopt.data.reading.sources import as_list
+from metaopt.study.folder import STUDY_FILE, folder_of
 from metaopt.study.results import RunKey
 from metaopt.study.settings.groups import Shared, declared
-from metaopt.study.settings.study_file import is_written_by_metaopt
+from metaopt.study.settings.study_file import is_users_file
 from metaopt.study.storage.differences import differences
 from metaopt.study.storage.facts import all_sweeps, all_versions
 from metaopt.study.storage.identity import new_rules
@@ -21,7 +22,7 @@ from metaopt.study.storage.store import Store
 
 def merge_stores(folders: Sequence[str | Path], out: str | Path) -> None:
     """Write a store with every run of these. They are only read."""
-    paths = [Path(each).parent if Path(each).is_file() else Path(each) for each in as_list(folders)]
+    paths = [folder_of(each) for each in as_list(folders)]
     if not paths:
         raise InputError("Name the folders to merge.")
     if Path(out).resolve() in [path.resolve() for path in paths]:
@@ -39,12 +40,12 @@ def merge_stores(folders: Sequence[str | Path], out: str | Path) -> None:
         merged.set_facts(**facts, merged=True)
         for key, store in sources.items():
             merged.copy_run(store, key)
-        _copy_study_file(stores, facts["identity"], Path(out) / "study.toml")
+        _copy_study_file(stores, facts["identity"], Path(out) / STUDY_FILE)
 
 
 def _copy_study_file(stores: dict[Path, Store], identity: dict[str, Any], target: Path) -> None:
     """Take the file of a store that names the whole study, unless the user's own has its place."""
-    if target.exists() and not is_written_by_metaopt(target):
+    if is_users_file(target):
         return
     target.unlink(missing_ok=True)  # an earlier merge's may be of a smaller study
     for path, store in stores.items():

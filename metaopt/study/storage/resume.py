@@ -9,8 +9,9 @@ from metaopt.core.loop import check_score
 from metaopt.methods import RunRecord
 from metaopt.methods.sizing import MOST_PREFIXES
 from metaopt.study import evaluation
+from metaopt.study.folder import DETECTOR_FILE
 from metaopt.study.plan import Job, at_limits, by_setup, first_runs
-from metaopt.study.results import DETECTOR_FILE, RunKey
+from metaopt.study.results import RunKey
 from metaopt.study.settings.groups import StudyTable, Testing, declared, with_defaults
 from metaopt.study.storage.differences import changed, differences, raised_limits
 from metaopt.study.storage.facts import record_dropped, record_study
@@ -136,7 +137,11 @@ def _replaced_limits(
     old: dict[str, Any],
     new: dict[str, Any],
 ) -> dict[str, Any]:
-    """The stored limits that give way: to larger ones, or back while those are still under way."""
+    """The stored limits that this call replaces.
+
+    A limit may be raised. It may be lowered again only while the runs under the raised one are
+    unfinished.
+    """
     limits = raised_limits(old["settings"], new["settings"])
     begun = (records.get(key) for key in store.run_keys(begun=True) if key.dataset == name)
     if old.get("raised") and any(not each or each.status == "interrupted" for each in begun):
@@ -166,6 +171,7 @@ def _depends_on(limits: dict[str, Any], job: Job, record: RunRecord | None) -> b
 
 
 def _other_owner(store: Store, command: str) -> list[str]:
+    """The difference, if another command or another study has written to the folder."""
     maker = "minimize" if store.fact("search") else store.fact("settings", {}).get("command")
     if maker:
         return [f"it was made by {maker}, not {command}"] * (maker != command)

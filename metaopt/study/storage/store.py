@@ -15,20 +15,20 @@ from filelock import FileLock, Timeout
 
 from metaopt.core import InputError, Record
 from metaopt.methods import RunRecord
-from metaopt.study.results import DETECTOR_FILE, RunKey
+from metaopt.study.folder import DETECTOR_FILE, STORE_FILE
+from metaopt.study.results import RunKey
 from metaopt.study.storage.checksum import is_intact, remove_checksum, write_checksum
 from metaopt.study.storage.chunks import Chunk, pack
 from metaopt.study.storage.journal import OWN, StoredJournal
 from metaopt.study.storage.migration import records_of_format_1, upgraded
 
 FORMAT = 2
-FILE_NAME = "study.sqlite"
 _APPLICATION_ID = int.from_bytes(b"mopt")
 # Writes gather in one transaction for this long, which bounds what a crash loses.
 _COMMIT_SECONDS = 1.0
 
 _DAMAGED = "The file is damaged; restore it, or use another folder."
-_MEND = (
+_TRY_AGAIN = (
     "What was stored is safe. Make room in the folder or let it be written to, "
     "and run the same command again."
 )
@@ -66,7 +66,7 @@ class Store:
     """A study's store in `folder`, or in memory. It has one writer, whose threads share it."""
 
     def __init__(self, folder: str | Path | None = None, *, write: bool = True) -> None:
-        self.path = None if folder is None else Path(folder) / FILE_NAME
+        self.path = None if folder is None else Path(folder) / STORE_FILE
         self.detector_path = None if folder is None else Path(folder) / DETECTOR_FILE
         self._writes, self._format = write, FORMAT
         self._lock = threading.RLock()
@@ -85,14 +85,15 @@ class Store:
         return self._facts(name).get(name, default)
 
     def set_facts(self, **facts: Any) -> None:
-        if self._format < FORMAT:
-            self._upgrade()
+        self._upgrade()
         rows = [(name, json.dumps(value)) for name, value in facts.items()]
         self._write("REPLACE INTO facts VALUES (?, ?)", rows)
         self.commit()
 
     def _upgrade(self) -> None:
         """Rewrite a store of format 1 as format 2: all of it, or nothing."""
+        if self._format == FORMAT:
+            return
         facts = [(name, json.dumps(value)) for name, value in self._facts().items()]
         self.commit()
         with self._guarded(), self._db:
@@ -163,10 +164,9 @@ class Store:
 
     def discard(self, methods: Collection[str], detectors: Collection[tuple[str, str]]) -> None:
         """Delete every run of these methods, and the tests of these (data set, detector) pairs."""
+        self._upgrade()
         labels = [(method,) for method in methods]
-        if methods:
-            self.set_facts()  # brings the format up to date
-        for table in ("evaluations", "tests") if methods else ():
+        for table in ("evaluations", "tests"):
             runs = "SELECT id FROM runs WHERE method = ?"
             self._write(f"DELETE FROM {table} WHERE run IN ({runs})", labels)
         self._write("DELETE FROM runs WHERE method = ?", labels)
@@ -179,7 +179,7 @@ class Store:
 
     def start_again(self, keys: Collection[RunKey]) -> None:
         """Empty these runs for other limits. What they scored stays, as their `earlier` records."""
-        self.set_facts()  # brings the format up to date
+        self._upgrade()
         self.forget_detector()
         for key in keys:
             run = self.run_id(key)
@@ -281,7 +281,7 @@ class Store:
         if self.path and self.path.parent.is_file():
             raise StoreError(f"{self.path.parent} is a file. Give a folder.")
         if self.path and not write and not self.path.is_file():
-            raise StoreError(f"{self.path.parent} holds no study: it has no {FILE_NAME}.")
+            raise StoreError(f"{self.path.parent} holds no study: it has no {STORE_FILE}.")
         with self._guarded():
             if self.path and write:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -307,7 +307,7 @@ class Store:
                 "Upgrade metaopt."
             )
         if intact is False:
-            override = f"To read it as it is, delete {FILE_NAME}.checksum."
+            override = f"To read it as it is, delete {STORE_FILE}.checksum."
             raise self._fail("it does not match its checksum", f"{_DAMAGED} {override}")
         if intact is None and self.query("PRAGMA integrity_check(1)") != [("ok",)]:
             raise self._fail("its pages do not fit together", _DAMAGED)
@@ -339,10 +339,10 @@ class Store:
             try:
                 yield
             except OSError as error:
-                raise self._fail(error.strerror or str(error), _MEND) from error
+                raise self._fail(error.strerror or str(error), _TRY_AGAIN) from error
             except (sqlite3.Error, UnicodeDecodeError) as error:
                 outside = getattr(error, "sqlite_errorname", "").startswith(_OUTSIDE_CAUSES)
-                raise self._fail(str(error), _MEND if outside else _DAMAGED) from error
+                raise self._fail(str(error), _TRY_AGAIN if outside else _DAMAGED) from error
 
     def _fail(self, cause: str, advice: str) -> StoreError:
         self._failure = StoreError(
