@@ -96,3 +96,11 @@ def test_the_pinned_hashes_are_those_of_the_real_files(real_data, name):
     for file, copy in KNOWN[name].downloads.items():
         content = gzip.decompress(real_data(f"{name}/{file}.gz").read_bytes())
         assert hashlib.sha256(content).hexdigest() == copy["sha256"]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("nsl-kdd", r"nsl-kdd/KDDTest\+\.txt"), ("synthetic", "path of a file")]
+)
+def test_a_name_in_place_of_a_test_file(flows, name, advice):
+    with pytest.raises(InputError, match=advice):
+        load_pair(flows, name)

@@ -303,3 +303,10 @@ def test_text_that_cannot_be_decoded_is_refused(write, flows):
         load(write(flows), encoding="utf-16")
     with pytest.raises(InputError, match="not valid text"):
         load(write('{"payload": "\\ud800", "label": "dos"}\n'))
+
+
+def test_joined_zeek_logs_must_have_the_same_fields(write):
+    log = "#fields\t{}\tlabel\n1\t2\tbenign\n3\t4\tdos\n#close\n"
+    assert len(load(write(log.format("a\tb") * 2))) == 4
+    with pytest.raises(InputError, match="#fields differ"):
+        load(write(log.format("a\tb") + log.format("b\ta")))

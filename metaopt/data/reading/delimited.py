@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from metaopt.core.errors import InputError
-from metaopt.data.names import UNNAMED, key
+from metaopt.data.names import UNNAMED, column_names, key
 from metaopt.data.reading import limits
 from metaopt.data.reading.blocks import (
     EMPTY_ROWS,
@@ -181,6 +181,14 @@ class _Parser:
         if self.summary_lines_left:
             self.summary_lines_left -= 1
             return NOT_DATA
+        if (
+            self.layout.zeek
+            and cells[0] == "#fields"
+            and column_names(cells[1:]) != self.layout.names
+        ):
+            raise InputError(
+                f"{self.source} joins logs whose #fields differ. Give them as separate files."
+            )
         if cells[0].startswith(("#", "```", "Summary:", "No matching flows")):
             return NOT_DATA
         named = [key(name) for name in self.layout.names if not name.startswith(UNNAMED)]

@@ -109,6 +109,10 @@ def _not_found(name: str) -> InputError:
     path = Path(name).expanduser()
     beside = [each.name for each in path.parent.glob("*")] if path.name else []
     names = [*KNOWN, SYNTHETIC.name] if path.name == name else []
+    if name in names:
+        files = KNOWN.get(name, UNKNOWN).test
+        example = f", or one of its own, such as {name}/{files[0]}" if files else ""
+        return InputError(f"{name} names a whole data set. Here, give the path of a file{example}.")
     nearest = difflib.get_close_matches(path.name, [*beside, *names], n=3)
     hint = f" Did you mean {listing(nearest)}?" if nearest else ""
     also = ", nor is it a known data set" if names and not path.suffix else ""
