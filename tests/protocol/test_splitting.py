@@ -295,3 +295,9 @@ def test_a_sample_is_proportional_but_keeps_rare_attacks():
     assert sample(data, 4000, 0) is data
     with pytest.raises(InputError, match="at least 8"):
         sample(data, 5, 0)
+
+
+def test_a_lone_benign_row_may_be_a_class_like_any_other():
+    y = pd.Categorical(["benign", *["attack"] * 5], ["benign", "attack"])
+    with pytest.raises(InputError, match="--task attack"):
+        resolve_folds(np.arange(6)[:, None], y, 3)

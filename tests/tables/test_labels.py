@@ -198,3 +198,10 @@ def test_a_feature_named_like_a_label_is_read_in_the_test_data(flows, name):
 def test_classes_that_only_look_like_codes(flows):
     data = load(flows.assign(label=["--1", "2", "3"] * 20), task="attack")
     assert data.classes == ("--1", "2", "3")
+
+
+def test_stream_counts_the_categories_that_training_lacks(flows, caplog):
+    later = flows.assign(proto=["TCP", "gre", "6", None] * 15)
+    with caplog.at_level("INFO", "metaopt"):
+        list(stream(later, load(flows).schema()))
+    assert "Cells in a category that training lacks: 30 (proto 30)." in caplog.messages

@@ -7,15 +7,17 @@ import numpy as np
 from metaopt.core import InputError
 from metaopt.data.names import key
 from metaopt.data.reading.blocks import ReadOptions
+from metaopt.data.reading.files import find_files
 from metaopt.data.reading.numbers import is_number
 from metaopt.data.reading.raw_table import RawTable
-from metaopt.data.reading.sources import find_sources
 
 
 def read_costs(path: str | Path) -> dict[str, float]:
     """A table with a header and columns for a feature's name and its cost, among any others."""
+    if not Path(path).expanduser().is_file():
+        raise InputError(f"{str(path)!r} is not a file. --costs takes a CSV of feature,cost rows.")
     reading = ReadOptions(verbatim=lambda *_: False)
-    table = RawTable(reading).read(find_sources(path, reading.notes))
+    table = RawTable(reading).read(find_files([path], reading.notes))
     filled = [name for name, column in table.columns.items() if not column.is_blank()]
     numbers = [name for name in filled if not table.columns[name].is_text]
     priced = table.find(["cost"]) or [name for name in filled if "cost" in key(name)] or numbers

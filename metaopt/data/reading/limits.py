@@ -16,7 +16,7 @@ def check_columns(name: str, count: int) -> None:
     if count > COLUMNS:
         raise InputError(
             f"{name} has {count:,} columns, and the limit is {COLUMNS:,}. "
-            "Check that each row is on a line of its own."
+            "Check that each row is on a line of its own; in JSON, that each is a record."
         )
 
 

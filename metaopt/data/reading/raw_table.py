@@ -153,20 +153,21 @@ class RawTable:
         """A column as `Dataset.X` holds it, with missing and infinite cells counted."""
         values = self.column(name).read(kind, self.reading.notes)
         if isinstance(values, pd.Categorical):
-            self._count("Missing cells", name, values.codes < 0)
+            self.count_cells("Missing cells", name, values.codes < 0)
             if not is_case_sensitive(name):
                 values, changed = merge_spellings(values, is_word)
                 self.reading.notes[f"Cells of {name!r} in another spelling, merged"] += changed
             return values
         if not -LARGEST <= values.min() <= values.max() <= LARGEST:
-            self._count("Missing cells", name, np.isnan(values))
+            self.count_cells("Missing cells", name, np.isnan(values))
             infinite = np.isinf(values)
-            self._count("Infinite cells, read as missing", name, infinite)
+            self.count_cells("Infinite cells, read as missing", name, infinite)
             values[infinite] = np.nan
-            self._count("Cells too large for float32", name, np.abs(values) > LARGEST)
+            self.count_cells("Cells too large for float32", name, np.abs(values) > LARGEST)
         return self.columns[name].narrowed(values)
 
-    def _count(self, what: str, name: str, cells: np.ndarray) -> None:
+    def count_cells(self, what: str, name: str, cells: np.ndarray) -> None:
+        """Add the flagged cells of a column to the note that starts with `what`."""
         if count := np.count_nonzero(cells):
             self.reading.cell_counts.setdefault(what, Counter())[name] += int(count)
 

@@ -29,7 +29,8 @@ UNLABELLED_ROWS = "Rows without a label dropped"
 
 def labelled_rows(table: RawTable, label: str, benign: Collection[str]) -> pd.Categorical:
     """The labels. Rows without one leave the table, and are counted."""
-    table.require_everywhere([label], "which another file has. Give the label one name.", UNKNOWN)
+    cure = "which another file has. Each file needs its own label column, under one name."
+    table.require_everywhere([label], cure, UNKNOWN)
     column = table.columns[label]
     labels = read_labels(column, table.reading.notes)
     for row in table.unterminated:

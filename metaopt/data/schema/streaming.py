@@ -90,6 +90,9 @@ class ChunkReader:
             unused = set(theirs.values()).difference(map(theirs.get, wanted))
             table.append(block, skip=unused)
             X, y, types = schema.read_features(table, wanted), None, None
+            for name in filter(schema.categories.__contains__, wanted):
+                new = X[name].notna() & ~X[name].isin(schema.categories[name])
+                table.count_cells("Cells in a category that training lacks", name, new.to_numpy())
             # Flows can be scored without labels, so no fault in those stops the reading.
             try:
                 label = label if block.start else schema.find_label(table)

@@ -249,11 +249,14 @@ def require_usable(fold: Fold, y: np.ndarray, classes: Sequence[Any], repeats: R
     if np.count_nonzero(np.bincount(y[train])) < 2:
         counts = np.bincount(y[repeats.rows])
         lost = next(c for c in np.flatnonzero(counts).tolist() if c not in y[train[:1]])
+        # A table that is not traffic may have a small class that happens to be called normal.
+        apart = " If this is not traffic, --task attack keeps its classes apart."
         raise InputError(
             f"The split leaves no training row of class {str(classes[lost])!r}, which has "
             f"{counts[lost]:,} {'distinct ' if repeats.share_a_side else ''}"
-            f"row{'s' if counts[lost] > 1 else ''}. "
+            f"row{'s' if counts[lost] > 1 else ''} among those to split. "
             f"Add rows of that class or split another way{_keep_advice(repeats, y)}."
+            f"{apart if classes[lost] == 'benign' else ''}"
         )
     if not len(held):
         raise InputError(
