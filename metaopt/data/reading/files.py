@@ -89,7 +89,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]], notes: Counter[str]) -> 
                 files += _flow_logs(found, notes)
             elif path.is_file():
                 found = _flow_logs(_members(path, notes), notes)
-                files += found or [File(str(path), partial(path.open, "rb"))]
+                files += found or [File(str(path), partial(_open_file, path))]
             elif path.exists():
                 raise InputError(f"{path} is a pipe or a device. Save the data to a file first.")
             else:
@@ -153,6 +153,10 @@ def _members(path: Path, notes: Counter[str]) -> list[File]:
         File(f"{path}/{name}", partial(_open_member, path, name))
         for name in _tables(path, names, notes)
     ]
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 @contextmanager

@@ -256,7 +256,7 @@ def require_usable(fold: Fold, y: np.ndarray, classes: Sequence[Any], repeats: R
             f"{counts[lost]:,} {'distinct ' if repeats.share_a_side else ''}"
             f"row{'s' if counts[lost] > 1 else ''} among those to split. "
             f"Add rows of that class or split another way{_keep_advice(repeats, y)}."
-            f"{apart if classes[lost] == 'benign' else ''}"
+            f"{apart if (lost, *classes) == (0, 'benign', 'attack') else ''}"
         )
     if not len(held):
         raise InputError(
