@@ -88,6 +88,15 @@ def test_maximising_mirrors_minimising():
     assert params(maximised) == params(run(mixed, 30)) != params(run(mixed, 30, seed=1))
 
 
+def test_a_move_in_a_parameter_that_is_not_asked_for_costs_no_trial():
+    def branching(trial):
+        if trial.suggest_categorical("model", ["one", "three"]) == "one":
+            return abs(trial.suggest_float("C", 0, 1) - 0.3)
+        return 1 + sphere(trial)
+
+    assert len({str(each) for each in params(run(branching, 50, "ga"))}) >= 36
+
+
 def open_storage(kind, folder):
     if kind == "journal":
         return optuna.storages.JournalStorage(JournalFileBackend(str(folder / "study.log")))

@@ -42,6 +42,12 @@ class Ticket(NamedTuple):
     checksum: int
 
 
+# A trial's score, and its parameters' names. A failed one may have stopped early, so it has none.
+Outcome = tuple[Evaluation, frozenset[str]]
+# The values of a trial that asked for only some of the parameters, and its score.
+Branch = tuple[dict[str, Any], Evaluation]
+
+
 class Handout(NamedTuple):
     """What a trial stores, and its value of each parameter of the round."""
 
@@ -78,14 +84,37 @@ class Round:
             for start, trial in zip(problem.starts, seeds, strict=True)
         }
         self.lookahead = Lookahead(solver, space, len(directions))
+        self._branches: list[Branch] = []
+        self.open: list[Ticket] = []
         self.batch = -1
         self._ask()
 
-    def advance(self, results: dict[Ticket, Evaluation]) -> None:
-        """Tell the solver every batch that is scored in full."""
-        while not self.search.done and all(ticket in results for ticket in self.rows):
-            self.search.tell([self._known.get(key) or results[row] for key, row in self._asked])
+    def advance(self, results: dict[Ticket, Outcome]) -> None:
+        """Tell the solver every batch that is scored in full, and find the rows that are `open`."""
+        while not self.search.done:
+            scored, branches = self._scored(results)
+            self.open = [ticket for ticket in self.rows if ticket not in scored]
+            if self.open:
+                return
+            self._branches = branches
+            self.search.tell([self._known.get(key) or scored[row] for key, row in self._asked])
             self._ask()
+
+    def _scored(
+        self, results: dict[Ticket, Outcome]
+    ) -> tuple[dict[Ticket, Evaluation], list[Branch]]:
+        """A row with all of an earlier branch's values would repeat it, and so takes its score."""
+        scored, branches = {}, list(self._branches)
+        for ticket, candidate in self.rows.items():
+            values = candidate.items()
+            if repeat := next((score for used, score in branches if used.items() <= values), None):
+                scored[ticket] = repeat
+            elif ticket in results:
+                scored[ticket], names = results[ticket]
+                if names and not names >= candidate.keys():
+                    used = {name: value for name, value in values if name in names}
+                    branches.append((used, scored[ticket]))
+        return scored, branches
 
     def _ask(self) -> None:
         self.batch += 1
@@ -117,7 +146,7 @@ class Replay:
         self._unfinished: list[int] = []
         self._plan: dict[str, Any] | None = None  # the latest
         self._round: Round | None = None
-        self._results: dict[Ticket, Evaluation] = {}
+        self._results: dict[Ticket, Outcome] = {}
         self._holders: dict[Ticket, list[int]] = {}  # the running trials that have each row
         self._dead: int | None = None
         self._ticketless: list[int] = []
@@ -160,9 +189,9 @@ class Replay:
             current = self._replayed()
         if current is None:
             return Handout(mark, {}, {})
-        for ticket, candidate in current.rows.items():
-            if ticket not in self._results and not self._is_held(ticket, number):
-                return Handout(mark | {"ticket": list(ticket)}, current.union, candidate)
+        for ticket in current.open:
+            if not self._is_held(ticket, number):
+                return Handout(mark | {"ticket": list(ticket)}, current.union, current.rows[ticket])
         return self._ahead(current, mark)
 
     def may_clash(self, given: Handout) -> bool:
@@ -197,7 +226,8 @@ class Replay:
         widen(self.union, trial)
         self._finished.append((trial, evaluation))
         if ticket:
-            self._results.setdefault(ticket, evaluation)
+            names = frozenset(() if trial.state == TrialState.FAIL else trial.params)
+            self._results.setdefault(ticket, (evaluation, names))
         elif ours:
             insort(self._ticketless, trial.number)
         else:
