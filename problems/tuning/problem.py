@@ -120,8 +120,8 @@ class Tuning(Problem):
         settings, own_space = tuned_variables(space, model, name, self._fixed)
         if not settings and not with_features:
             raise InputError(
-                f"{name} has no built-in settings left to tune. Give a space of them, or search "
-                "its features with --with-features."
+                f"{name} has no built-in space, or all of its settings are fixed. Give a space, as "
+                'in {"max_depth": Integer(2, 20)}, or search the features too.'
             )
         self._tidy_settings = None if own_space is None else own_space.tidy
         self._shapes_cnn = name == "cnn" and own_space is None

@@ -30,6 +30,10 @@ def tuned_variables(
         raise InputError('Name each variable after a setting, as in {"C": Real(1, 10)}.')
     if MASK in space.variables:
         raise InputError(f"In a space, {MASK!r} stands for the columns. Rename that setting.")
+    for setting in sorted(space.variables.keys() & fixed.keys()):
+        raise InputError(
+            f"{setting} is both fixed in the detector's name and in the space. Remove one of them."
+        )
     if isinstance(model, OwnNetwork):
         OwnNetwork.of(model.function, space.variables, {})  # refuses a setting that nothing takes
         _require_storable(space.variables)

@@ -217,6 +217,7 @@ def test_a_pickled_problem_scores_alike(table):
         ({"fitness": "hhfa"}, "Did you mean 'hhfa-cnn'"),
         ({"max_features": 3}, "with-features"),
         ({"max_feature": 3}, "Did you mean 'max_features'"),
+        ({"detector": "cnn(units=8)", "space": {"units": Integer(1, 4)}}, "both fixed"),
         ({"max_rows": 0}, "max_rows"),
         ({"features": ["nothing"]}, "Unknown feature 'nothing'"),
         ({"features": "nothing"}, "Unknown feature 'nothing'"),
