@@ -54,6 +54,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 FORMATS = tuple(_OPTIONS)
 # A hundredth of a point is finer than any print, and the page holds every SVG.
 _PATH_STEP = re.compile(rb"^L (-?\d+\.\d\d)\d* (-?\d+\.\d\d)\d*", re.MULTILINE)
+# A browser without STIX or Times New Roman has DejaVu Serif, whose wider text would be cut off.
+_NARROWED_SERIF = b'@font-face{font-family:Times;src:local("DejaVu Serif");size-adjust:80%}'
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ def render(plot: Plot, formats: Sequence[str] = FORMATS) -> dict[str, bytes]:
             figure.savefig(file, format=extension, dpi=DPI, **_OPTIONS[extension])
             files[extension] = file.getvalue()
     if "svg" in files:
-        files["svg"] = _PATH_STEP.sub(rb"L \1 \2", files["svg"])
+        svg = _PATH_STEP.sub(rb"L \1 \2", files["svg"])
+        files["svg"] = svg.replace(b"</style>", _NARROWED_SERIF + b"</style>", 1)
     return files
 
 
