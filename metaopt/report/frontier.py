@@ -24,6 +24,7 @@ def frontier_table(scope: Scope) -> pd.DataFrame:
         {
             "subset": marks,
             "n_features": sizes,
+            **({"cost_share": table["cost_share"]} if scope.has_costs else {}),
             "inner_score": table["inner_score"],
             "elimination": sizes.map(rivals),
             "names": table["features"],
@@ -49,11 +50,12 @@ def recommendation(scope: Scope) -> Iterator[str]:
         )
         return
     tolerance, best = found["tolerance"], max(each["inner_score"] for each in found["points"])
-    is_priced, has_costs = tolerance is None, bool(scope.study.settings.get("costs"))
+    is_priced, has_costs = tolerance is None, scope.has_costs
     within = "" if is_priced else f"clearly within {counted(tolerance, 'point')} of the best score"
     if whole not in found["points"]:
         within += " that the constraints allow"
     smaller, fewest = ("cheaper", "cheapest") if has_costs else ("smaller", "fewest")
+    ours = next(each for each in found["points"] if each["features"] == chosen)
     if chosen == whole["features"]:
         reason = f"no {smaller} subset {'pays' if is_priced else f'is {within}'}"
         if len(chosen) == 1:
@@ -63,9 +65,9 @@ def recommendation(scope: Scope) -> Iterator[str]:
     else:
         reason = "the best at that size_weight" if is_priced else f"the {fewest} that are {within}"
         size = f"{len(chosen):,} of {counted(len(whole['features']), 'feature')}"
+        size += f", with {ours['cost_share']:.1%} of their cost" * has_costs
         yield f"Recommended: {size}, {reason}: {listed(chosen)}."
-    ours = next(each["inner_score"] for each in found["points"] if each["features"] == chosen)
-    scores = [scope.inner_score_text(each) for each in (ours, best, whole["inner_score"])]
+    scores = [scope.inner_score_text(x) for x in (ours["inner_score"], best, whole["inner_score"])]
     yield (
         f"Cross-validated on the training rows, {detector} scores {scores[0]} with them. The best "
         f"subset has {scores[1]}, and all features {scores[2]}."

@@ -32,6 +32,7 @@ def opening_table(study: Study, scopes: Sequence[Scope], reference: str) -> Capt
     (scope,) = scopes
     if scope.frontier:
         caption = "The frontier: the best inner score at each size, and elimination's."
+        caption += " A size also keeps its cheaper, weaker subsets." * scope.has_costs
         return CaptionedTable("frontier", caption, frontier_table(scope))
     caption = "Medians over the runs." if scope.is_repeated else "One run of each method."
     if not scope.tested.empty:

@@ -66,6 +66,10 @@ class Scope:
         return bool(self.info.get("has_benign", True))
 
     @property
+    def has_costs(self) -> bool:
+        return bool(self.study.settings.get("costs"))
+
+    @property
     def is_one_search(self) -> bool:
         """Whether the study is one search and its baselines, and no comparison."""
         return self.study.settings.get("command") in ("select", "tune")

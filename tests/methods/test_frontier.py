@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
@@ -176,7 +177,7 @@ def test_the_terminal_the_json_and_the_plot_show_one_frontier(cli, tmp_path, mon
         "o",
     ]
     printed, study = cli(*arguments, "--json").json, metaopt.open_study("o")
-    assert printed["frontier"] == study.frontier().to_dict("records")
+    assert pd.DataFrame(printed["frontier"]).drop(columns="cost_share").equals(study.frontier())
     shown = cli(*arguments).out
     assert shown.startswith("Recommended: 3 of 7 features") and "elimination" in shown
     monkeypatch.setenv("FORCE_COLOR", "1")
@@ -262,6 +263,10 @@ def test_the_reason_names_costs_and_constraints():
     study = metaopt.select(graded(400), costs={"a": 2}, max_features=2, **QUICK)
     assert "the cheapest that are" in (reason := report.verdicts(study)[0])
     assert "that the constraints allow" in reason
+    chosen = study.recommended()["features"]
+    share = (len(chosen) + ("a" in chosen)) / 8
+    assert f"with {share:.1%} of their cost" in reason
+    assert report.plot_frontier(study, ax=Figure().subplots()).lines[-1].get_xdata() == [share]
 
 
 def test_a_folder_never_mixes_two_judges(tmp_path):

@@ -67,8 +67,8 @@ class FrontierSearch(Method):
         at_chance = not race.beats_chance()
         pick = race.largest if at_chance else self._pick(race, order)
 
-        everything = tuple(problem.columns(np.isin(np.arange(problem.space.dim), order)))
-        whole = task.judges[-1].judge_one(everything, workers)
+        allowed = np.isin(np.arange(problem.space.dim), order)
+        whole = task.judges[-1].judge_one(tuple(problem.columns(allowed)), workers)
         # Past the search's sizes only elimination's subsets were judged. One that is far behind a
         # smaller subset is not the best of its size, since padding that one would beat it.
         points = race.frontier()
@@ -78,10 +78,11 @@ class FrontierSearch(Method):
             for each, floor in zip(points, floors, strict=True)
             if each.score >= floor or each.mask.sum() <= reached or each in (pick, race.largest)
         ]
+        eliminated = best_of_each_size(race.enter(rivals))
         record.frontier = {
-            "points": _shown(points),
-            "elimination": _shown(best_of_each_size(race.enter(rivals))),
-            "all_features": {"features": list(everything), "inner_score": whole.score},
+            "points": [_point(problem, each.mask, each.score) for each in points],
+            "elimination": [_point(problem, each.mask, each.score) for each in eliminated],
+            "all_features": _point(problem, allowed, whole.score),
             "tolerance": self.tolerance,
             "at_chance": at_chance,
         }
@@ -133,5 +134,6 @@ def can_propose(method: Method) -> TypeGuard[SolverSearch]:
     return isinstance(method, SolverSearch) and method.searches_whole_space
 
 
-def _shown(entries: list[Entry]) -> list[dict[str, Any]]:
-    return [{"features": list(each.features), "inner_score": each.score} for each in entries]
+def _point(problem: Any, mask: np.ndarray, score: float) -> dict[str, Any]:
+    share = float(problem.share(mask)[0])
+    return {"features": list(problem.columns(mask)), "inner_score": score, "cost_share": share}

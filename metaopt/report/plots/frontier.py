@@ -1,4 +1,4 @@
-"""The frontier of `select`: score against the number of features."""
+"""The frontier of `select`: score against the number of features, or their cost."""
 
 from typing import Any
 
@@ -21,10 +21,15 @@ def plot_frontier(study: Study, *, dataset: str | None = None, ax: Axes | None =
     found: Any = scope.frontier
     require(found, "the frontier of select")
     ax, entries = axes(ax), dict[str, Artist]()
+
+    def place(point: dict[str, Any]) -> float:
+        return point["cost_share"] if scope.has_costs else len(point["features"])
+
     for index, (name, key) in enumerate([("best found", "points"), ("elimination", "elimination")]):
-        sizes = [len(each["features"]) for each in found[key]]
+        # The points are in order of size, so by cost a line through them would zigzag.
+        style = look(index) | ({"linestyle": ""} if scope.has_costs else {})
         scores = [each["inner_score"] for each in found[key]]
-        (entries[name],) = ax.plot(sizes, scores, zorder=3 - index / 2, **look(index))
+        (entries[name],) = ax.plot([*map(place, found[key])], scores, zorder=3 - index / 2, **style)
     whole = found["all_features"]
     entries["all features"] = ax.axhline(whole["inner_score"], color=GREY, lw=0.8, ls=":")
     scores = [each["inner_score"] for each in found["points"]]
@@ -33,10 +38,14 @@ def plot_frontier(study: Study, *, dataset: str | None = None, ax: Axes | None =
             band = max(scores) - found["tolerance"] / 100, max(scores)
             entries["tolerance"] = ax.axhspan(*band, color=look(0)["color"], alpha=0.15, lw=0)
         at = [each["features"] for each in found["points"]].index(scope.chosen_features)
-        (entries["recommended"],) = ax.plot(len(scope.chosen_features), scores[at], **KNEE)
-    ax.set(xscale="log", xlabel="Features", ylabel=as_label(f"Inner {title(scope.inner_metric)}"))
-    ax.set_xticks([tick for tick in _TICKS if tick <= len(whole["features"])])
-    ax.xaxis.set(major_formatter=ScalarFormatter(), minor_locator=NullLocator())
+        (entries["recommended"],) = ax.plot(place(found["points"][at]), scores[at], **KNEE)
+    ax.set_ylabel(as_label(f"Inner {title(scope.inner_metric)}"))
+    if scope.has_costs:
+        ax.set_xlabel("Share of the cost of all features")
+    else:
+        ax.set(xscale="log", xlabel="Features")
+        ax.set_xticks([tick for tick in _TICKS if tick <= len(whole["features"])])
+        ax.xaxis.set(major_formatter=ScalarFormatter(), minor_locator=NullLocator())
     ax.margins(0.05)
     legend(ax, entries)
     return ax
