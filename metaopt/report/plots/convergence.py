@@ -10,7 +10,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from metaopt.core import Result, unknown
-from metaopt.report.plots.style import as_label, axes, legend, look, looks, require, staggered
+from metaopt.report.plots.style import (
+    as_label,
+    axes,
+    legend,
+    log_scale,
+    look,
+    looks,
+    require,
+    staggered,
+)
 from metaopt.report.scope import Scope, scope_of
 from metaopt.report.words import number
 from metaopt.study.analysis.curves import Curve, band_at, run_curve, shared_grid
@@ -24,8 +33,8 @@ SETTLED = 0.04
 SHOWN_FROM = 0.2
 # Level lines may widen the y range by this many times the searches' own range, on each side.
 LEVEL_REACH = 1.5
-# An axis turns logarithmic when its values differ by these factors.
-LOG_X, LOG_Y = 8, 100
+# The x axis turns logarithmic when the longest search is this many times the typical one.
+LOG_X = 8
 _X_MARGIN = 1.015
 
 Curves = Mapping[str, Sequence[Curve]]
@@ -56,8 +65,8 @@ def plot_result(result: Result, x: str = "iteration", ax: Axes | None = None) ->
     curve = run_curve(*result.trace[[x, "best"]].to_numpy(dtype=float).T)
     style = {**look(len(ax.lines)), "markevery": [-1]}
     ax.plot(*curve, drawstyle="steps-post", label=as_label(result.solver), **style)
-    if curve.y[-1] > 0 and curve.y[0] > LOG_Y * curve.y[-1]:
-        ax.set_yscale("log")
+    if curve.y[-1] > 0 and (scale := log_scale(curve.y[-1], curve.y[-1], curve.y[0])):
+        ax.set_yscale(**scale)
     if x != "seconds":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.set(xlabel=X_LABELS[x], ylabel=Y_LABEL)
@@ -183,9 +192,7 @@ def _y_range(scope: Scope, needed: Sequence[float]) -> tuple[float, float, dict[
     low, high = finals.min(), max(finals.max(), float(np.median(early)), *needed)
     if low == high:
         high = max(curve.y[0] for runs in curves.values() for curve in runs)
-    smallest = finals[finals > 0].min(initial=high)
-    if low >= 0 and high > LOG_Y * smallest:
-        scale = {"value": "log"} if low > 0 else {"value": "symlog", "linthresh": smallest}
+    if scale := log_scale(low, finals[finals > 0].min(initial=high), high):
         return low, high, scale
     reach = LEVEL_REACH * (high - low) or np.inf
     near = levels[(levels >= low - reach) & (levels <= high + reach)]

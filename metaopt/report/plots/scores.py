@@ -10,7 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
-from metaopt.report.plots.style import GREY, axes, legend, look, looks, name_rows, require
+from metaopt.report.plots.style import (
+    GREY,
+    axes,
+    legend,
+    log_scale,
+    look,
+    looks,
+    name_rows,
+    require,
+)
 from metaopt.report.scope import TIMES, scope_of
 from metaopt.report.words import capital, title
 from metaopt.study.results import TEST_METRICS, Study
@@ -64,8 +73,8 @@ def draw_boxes(
             offsets = np.linspace(-0.2, 0.2, len(values) + 2)[1:-1]
             ax.plot(values, place + offsets, "o", color=colour, markersize=2.2, markeredgewidth=0)
     values = pd.concat(each for _, each in places.values())
-    if 0 < 100 * values.min() < values.max():
-        (ax.set_yscale if upright else ax.set_xscale)("log")
+    if scale := log_scale(values.min(), values[values > 0].min(), values.max()):
+        (ax.set_yscale if upright else ax.set_xscale)(**scale)
     else:
         (ax.yaxis if upright else ax.xaxis).set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
 

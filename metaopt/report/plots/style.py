@@ -70,6 +70,13 @@ def look(index: int) -> dict[str, Any]:
     }
 
 
+def log_scale(lowest: float, least_positive: float, highest: float) -> dict[str, Any]:
+    """The arguments of a logarithmic axis, if the values span two decades. It can hold 0."""
+    if not (lowest >= 0 and highest > 100 * least_positive):
+        return {}
+    return {"value": "log"} if lowest > 0 else {"value": "symlog", "linthresh": least_positive}
+
+
 def staggered(index: int, count: int) -> tuple[float, float]:
     """A `markevery` that keeps the markers of neighbouring lines apart."""
     return 0.02 + 0.18 * index / count, 0.18
