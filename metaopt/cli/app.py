@@ -3,10 +3,11 @@
 import functools
 import sys
 from contextlib import redirect_stdout
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+from metaopt import __version__
 from metaopt.cli import authoring, searching, tools
 from metaopt.cli.options import Command
 
@@ -35,5 +36,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"metaopt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (*searching.COMMANDS, *tools.COMMANDS, *authoring.COMMANDS):
     app.command(command.__name__.strip("_").replace("_", "-"))(_printing_json(command))

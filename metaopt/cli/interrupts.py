@@ -53,7 +53,7 @@ def _on_swallowed(swallowed: Any) -> None:
 def _leave() -> NoReturn:
     # The store is closed and the workers are gone, so a fit in a thread is not waited for.
     try:
-        print("Interrupted. A study with --out carries on when it is run again.", file=sys.stderr)
+        print("Interrupted. A study that has a folder carries on when run again.", file=sys.stderr)
         sys.stdout.flush()
     finally:
         os._exit(STATUS)

@@ -91,7 +91,9 @@ def predict(
     if test := facts["test"]:
         shown = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "fpr")
         figures = [f"{title(name)} {test[name]:.2%}" for name in shown if test[name] is not None]
-        lines.append(f"Against their labels: {', '.join(figures)}.")
+        labelled = facts["labelled_rows"]
+        whose = "their labels" if labelled == facts["rows"] else f"the labels of {labelled:,}"
+        lines.append(f"Against {whose}: {', '.join(figures)}.")
     elif facts["label_warnings"]:
         lines.append("No metrics are given, since their labels cannot be trusted.")
     tell: Any = output.say if out else logging.getLogger("metaopt").info

@@ -87,6 +87,7 @@ def test_constraints_on_the_command_line(cli, table_file, tmp_path):
 
 
 def test_inspect_and_list(cli, table_file, table):
+    assert cli("--version").out == f"metaopt {metaopt.__version__}\n"
     facts = cli("inspect", table_file, "--json").json
     attacks = int((table["label"] == "dos").sum())
     assert (facts["rows"], facts["features"]) == (600, [*"abcdefgh", "proto"])
