@@ -11,10 +11,21 @@ _MOST_NAMED = 5
 
 
 def caveats(scopes: Sequence[Scope], reference: str) -> list[str]:
-    """Each caveat once, after the data sets that it concerns, unless that is all of them."""
+    """The cautions, and the limits of the tests against `reference`."""
+    alone = len(scopes) == 1
+    return _once(scopes, [[*_cautions(s, alone), *_limits_of_tests(s, reference)] for s in scopes])
+
+
+def cautions(scopes: Sequence[Scope]) -> list[str]:
+    """What is amiss with the runs or the data, whichever tests are made."""
+    return _once(scopes, [[*_cautions(scope, len(scopes) == 1)] for scope in scopes])
+
+
+def _once(scopes: Sequence[Scope], texts: Sequence[list[str]]) -> list[str]:
+    """Each text once, after the data sets that it concerns, unless that is all of them."""
     concerned: dict[str, list[str]] = {}
-    for scope in scopes:
-        for text in (*_cautions(scope, len(scopes) == 1), *_limits_of_tests(scope, reference)):
+    for scope, own in zip(scopes, texts, strict=True):
+        for text in own:
             concerned.setdefault(text, []).append(str(scope.dataset))
     return [
         text if len(names) == len(scopes) else f"{listed(names, _MOST_NAMED)}: {text}"
@@ -33,8 +44,9 @@ def _cautions(scope: Scope, alone: bool) -> Iterator[str]:
     spent = searches.groupby("method", sort=False)["evaluations"].median().dropna()
     if spent.max() > 1.1 * spent.min():
         amounts = listed(f"{method} {number(count)}" for method, count in spent.items())
+        amounts = amounts if alone else f"{spent.idxmin()} the fewest"
         yield (
-            f"The searches spent unequal numbers of evaluations{f' ({amounts})' * alone}, so "
+            f"The searches spent unequal numbers of evaluations ({amounts}), so "
             "compare them on the curves by evaluation as well as by their final fitness."
         )
     rows = scope.rows.drop_duplicates(["method", "seed", "status"])

@@ -48,7 +48,8 @@ def winner(study: Study, reference: str) -> str:
             f"{reference} does not win: {leaders[0]} has the best {measure} "
             f"({value(leaders[0])} against {value(reference)})"
         )
-    outcomes = pd.concat(paired_tests(scope, column, reference) for scope in scopes)["outcome"]
+    tests = pd.concat(paired_tests(scope, column, reference) for scope in scopes)
+    outcomes = tests["outcome"]
     if outcomes.isin([statistics.TOO_FEW, statistics.ALL_TIES]).all():
         tied = (outcomes == statistics.ALL_TIES).all()
         return f"{lead}, " + (
@@ -57,9 +58,12 @@ def winner(study: Study, reference: str) -> str:
     better, worse = ((outcomes == each).sum() for each in (statistics.BETTER, statistics.WORSE))
     if not better + worse:
         return f"{lead}, but no difference from {reference} is significant."
+    is_added = tests["method"].isin(study.settings.get("added_baselines", ()))
+    easy = (is_added & (outcomes == statistics.BETTER)).sum()
+    aside = f" ({easy} against baselines)" * bool(easy)
     return (
         f"{lead}; {'it' if reference in leaders else reference} is significantly better in "
-        f"{better or 'none'} of {counted(len(outcomes), 'comparison')}, "
+        f"{better or 'none'} of {counted(len(outcomes), 'comparison')}{aside}, "
         f"and worse in {worse or 'none'}."
     )
 

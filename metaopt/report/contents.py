@@ -44,6 +44,7 @@ ROW = 0.17
 MOST_STACKED = 2
 """With more data sets than this, the opening figure is a grid."""
 _BEST_RUN = "each method's best run on inner fitness"
+_DETECTED = "The median share of each attack type's rows that raised any alarm"
 _MANY_CLASSES = (
     " With more than two classes, the accuracies, macro F1 and MCC judge the exact class. The"
     " others judge attack against benign, or are means over the classes where none is benign."
@@ -265,9 +266,9 @@ def detector_items(scope: Scope, reference: str) -> Iterator[Item]:
         caption = f"Precision-recall curve of {_BEST_RUN}."
         yield captioned("precision-recall", caption, plot_precision_recall)
     yield from _confusion_plots(scope)
-    types = tables.type_recall(scope)
+    types = tables.type_recall(scope) if scope.has_benign else pd.DataFrame()
     if len(types) > 1:
-        caption = "Median recall for each attack type."
+        caption = f"{_DETECTED}."
         yield captioned("attack-types", caption, plot_type_recall, **_grid_size(types.iloc[:, 2:]))
     if repeated:
         yield _significance(scope, scope.metric, reference)
@@ -281,7 +282,9 @@ def detector_items(scope: Scope, reference: str) -> Iterator[Item]:
     yield CaptionedTable("intervals", caption, tables.metric_intervals(scope))
     caption = "Test metrics over several fits of the detector with different seeds."
     yield CaptionedTable("refits", caption, tables.refit_spread(scope))
-    caption = "Median recall for each attack type, and whether the training rows had it."
+    caption = f"Each class against the rest, in {_BEST_RUN}."
+    yield CaptionedTable("classes", caption, tables.class_metrics(scope))
+    caption = f"{_DETECTED}, and whether the training rows had that type."
     yield CaptionedTable("attack-types", caption, _with_index(types, "attack type"))
     yield CaptionedTable(
         "confusion", f"The confusion matrix of {_BEST_RUN}.", tables.confusions(scope)

@@ -71,6 +71,8 @@ def on_test_rows(scope: Scope) -> Iterator[str]:
     names = {scope.metric: title(scope.metric), "accuracy": "accuracy"}
     if scope.has_benign:
         names |= {"fpr": "false-alarm rate", "recall": "recall"}
+        if len(scope.info.get("classes") or ()) > 2:
+            names["recall"] = "recall (as any attack)"
     metrics = [
         f"{words} {_against(scope, run, baseline, name)}"
         for name, words in names.items()

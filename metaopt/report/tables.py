@@ -12,10 +12,12 @@ from metaopt.report.words import assignments, title
 from metaopt.study.analysis.curves import expected_evaluations, quartiles_at
 from metaopt.study.analysis.stability import consensus, nogueira
 from metaopt.study.analysis.statistics import BETTER, WORSE, median_interval
+from metaopt.study.metrics import from_confusion
 from metaopt.study.results import TEST_METRICS, Study
 
 CHECKPOINTS = 5
 _KEYS = ["dataset", "method", "detector"]
+_OF_A_CLASS = ("precision", "recall", "f1")
 _COLUMNS = [*SEARCH_COLUMNS, *TEST_METRICS, *TIMES]
 
 
@@ -246,6 +248,19 @@ def confusions(scope: Scope) -> pd.DataFrame:
             called = {f"called {other}": count for other, count in zip(names, row, strict=True)}
             rows.append({"method": method, "true class": name, **called})
     return pd.DataFrame(rows)
+
+
+def class_metrics(scope: Scope) -> pd.DataFrame:
+    """With more than two classes, each one against the rest, in each method's best run."""
+    rows = []
+    for method, confusion in scope.best_tested["confusion"].dropna().items():
+        counts = np.array(confusion)
+        for at, name in enumerate(class_names(scope, len(counts)) if len(counts) > 2 else ()):
+            hits, true, called = counts[at, at], counts[at].sum(), counts[:, at].sum()
+            binary = [[counts.sum() - true - called + hits, called - hits], [true - hits, hits]]
+            metrics = from_confusion(binary, has_benign=True)
+            rows.append((method, name, true, *map(metrics.get, _OF_A_CLASS)))
+    return pd.DataFrame(rows, columns=["method", "class", "rows", *_OF_A_CLASS]).infer_objects()
 
 
 def fronts(scope: Scope) -> dict[str, list[dict[str, Any]]]:

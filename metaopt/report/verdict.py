@@ -38,7 +38,13 @@ def overall_verdicts(study: Study) -> list[str]:
     """What holds across the data sets of a study that has several."""
     if study.runs.empty or study.runs["dataset"].nunique() < 2:
         return []
-    return [*comparison.centre_biases(study.shown()), comparison.across_datasets(study)]
+    texts = [*comparison.centre_biases(study.shown()), comparison.across_datasets(study)]
+    if study.style["ours"]:
+        texts.append(
+            f"These ranks are of every method's {study.style['average']}. By default, paper/ ranks "
+            "means and leaves out the baselines, so its ranks and p-values can differ."
+        )
+    return texts
 
 
 def dataset_verdicts(scope: Scope, reference: str) -> list[str]:

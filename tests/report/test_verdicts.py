@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from metaopt.report import significance_table, summary_table, verdicts
+from metaopt.report.manuscript.section import results_section
 from metaopt.report.scope import Scope
-from metaopt.report.tables import metric_intervals, stability
+from metaopt.report.tables import class_metrics, metric_intervals, stability
 from metaopt.study.metrics import measure
 from metaopt.study.results import METRICS
 
@@ -160,3 +162,19 @@ def test_a_metric_without_an_interval_is_not_said_to_lie_within_one(make_study):
     assert "recall unseen 90.00% against 10.00%;" in text
     assert "In test recall unseen, ga is better than all-features." in text
     assert "per hit 0.9 (" in said(study.styled(test_metric="false_alarms_per_hit"))
+
+
+def test_each_of_several_classes_has_its_own_metrics(make_study):
+    study = make_study(["ga"], [], runs=1)
+    assert class_metrics(Scope(study)).empty
+    truth, predicted = np.random.default_rng(0).integers(3, size=(2, 50))
+    study.runs["confusion"] = [confusion_matrix(truth, predicted).tolist()]
+    table = class_metrics(Scope(study))[["precision", "recall", "f1", "rows"]]
+    assert np.allclose(table.T, precision_recall_fscore_support(truth, predicted))
+
+
+def test_the_answer_and_the_results_section_say_what_made_a_win_easy(study):
+    study.settings["added_baselines"] = ["random", "all-features"]
+    assert "in 4 of 4 comparisons (2 against baselines)," in verdicts(study)[0]
+    study.runs.loc[study.runs["method"] == "ipso", "evaluations"] = 100
+    assert "ipso 100" in results_section(study, "ga")[0]["results.tex"]

@@ -59,13 +59,21 @@ def figure(label: str, caption: str) -> str:
     )
 
 
+def paragraph(text: str) -> str:
+    return f"{{\\raggedright {_prose(text)}\\par\\smallskip}}"
+
+
 def _caption(text: str) -> str:
+    return rf"\caption{{{_prose(text)}}}"
+
+
+def _prose(text: str) -> str:
     def breakable(word: str) -> str:
         if len(whole := latex_text(word)) <= LONGEST_WORD:
             return whole
         return r"\allowbreak{}".join(map(latex_text, unicodedata.normalize("NFC", word)))
 
-    return rf"\caption{{{' '.join(map(breakable, text.split()))}}}"
+    return " ".join(map(breakable, text.split()))
 
 
 def _floats(blocks: Iterable[list[str]]) -> list[list[str]]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from metaopt.report import contents, tables
+from metaopt.report.caveats import cautions
 from metaopt.report.manuscript import floats
 from metaopt.report.manuscript.floats import Cell, Row
 from metaopt.report.plots.grids import boxes_grid, convergence_grid
@@ -82,7 +83,8 @@ def results_section(study: Study, ours: str) -> tuple[dict[str, str], list[Plot]
         members = _Tables(whole, ours, names)
         parts[f"sweep-{slug}"] = members.averages(f"sweep-{slug}", "fitness", f"fitness of {sweep}")
         plots.append(contents.sweep_plot(whole, str(sweep), f"sweep-{slug}"))
-    body = [rf"\input{{{name}}}" for name, text in parts.items() if text]
+    body = [floats.paragraph(text) for text in cautions(scopes)]
+    body += [rf"\input{{{name}}}" for name, text in parts.items() if text]
     body += [r"\clearpage", *(floats.figure(plot.name, plot.caption) for plot in plots)]
     texts = {
         f"{name}.tex": text or "% The study has no such values.\n" for name, text in parts.items()

@@ -38,7 +38,8 @@ def plot_type_recall(
     ax: Axes | None = None,
 ) -> Axes:
     """Median recall on the commonest attack types. A star marks those unseen in training."""
-    table = type_recall(scope_of(study, dataset, detector))
+    scope = scope_of(study, dataset, detector)
+    table = type_recall(scope)
     require(len(table), "attack types in the test rows")
     shown = table[table["rows"].rank(method="first", ascending=False) <= MOST_ROWS]
     shares = shown.drop(columns=["rows", "seen"])
@@ -46,7 +47,7 @@ def plot_type_recall(
         f"{name}{'' if seen else ' *'} ({rows:,})"
         for name, rows, seen in shown[["rows", "seen"]].itertuples()
     ]
-    ax = _heat_map(shares, "Recall", ax)
+    ax = _heat_map(shares, "Detected as any attack" if scope.has_benign else "Recall", ax)
     for label, seen in zip(ax.get_yticklabels(), shown["seen"], strict=True):
         if not seen:
             label.set_color(UNSEEN_COLOUR)
