@@ -27,7 +27,7 @@ def plot_frontier(study: Study, *, dataset: str | None = None, ax: Axes | None =
 
     for index, (name, key) in enumerate([("best found", "points"), ("elimination", "elimination")]):
         # The points are in order of size, so by cost a line through them would zigzag.
-        style = look(index) | ({"linestyle": ""} if scope.has_costs else {})
+        style: dict[str, Any] = look(index) | ({"linestyle": ""} if scope.has_costs else {})
         scores = [each["inner_score"] for each in found[key]]
         (entries[name],) = ax.plot([*map(place, found[key])], scores, zorder=3 - index / 2, **style)
     whole = found["all_features"]
