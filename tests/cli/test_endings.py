@@ -51,7 +51,7 @@ def test_ctrl_c_during_the_imports_gives_one_line(module, press):
 @pytest.mark.parametrize(
     "phase",
     [
-        "metaopt.data.load_pair",
+        "metaopt.study.datasets.load_pair",
         "metaopt.problems.FeatureSelection.assess",
         "metaopt.study.evaluation.refit_and_test",
         "metaopt.report.write_report",

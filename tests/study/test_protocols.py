@@ -42,7 +42,7 @@ def test_each_size_takes_its_own_values_and_tables():
         (
             'detectors.a = {detector = "knn(n_neighbors=3)", tune = "ga"}',
             None,
-            "no built-in settings",
+            "no built-in space",
         ),
         ('detectors.a = {detector = "svm", tune = "mrmr"}', None, "chooses features"),
         ('paper.claims = [{text = "t", method = "ga"}]', None, "claims 1 in paper.*reaches or"),
