@@ -90,6 +90,7 @@ def tune(
 ) -> Study:
     """One search for a detector's hyperparameters, tested beside its defaults.
 
+    `study.recommended()["params"]` has the tuned settings. With `out`, the detector is saved.
     `with_features=True` searches the mask too, and `space` replaces the built-in space.
     """
     keywords = _with_one_method(method, "untuned", settings)

@@ -1,5 +1,7 @@
 """Checks for solver authors: the contract of the search loop, and bias to the centre."""
 
+import contextlib
+import logging
 import math
 import random
 from collections.abc import Callable, Iterable
@@ -28,6 +30,8 @@ from metaopt.problems.benchmarks import benchmark_problem
 if TYPE_CHECKING:
     import pandas as pd
 
+log = logging.getLogger("metaopt")
+
 
 def _bowl(point: np.ndarray) -> float:
     return float(((point - np.linspace(0.2, 0.9, len(point))) ** 2).sum())
@@ -49,9 +53,11 @@ _ANY_SPACE = "Correct that line. To refuse a kind of space, raise metaopt.InputE
 _ONE_VARIABLE = "Do not assume two coordinates: there is no cut point, and no second index."
 _TIES = "Do not divide by the spread of the fitness, or assume that one point is better."
 _FAILURES = "A failed candidate has the fitness inf. Use ranks, or leave it out with np.isfinite."
+_ON_BITS = _Case("on bits", _BITS, _ANY_SPACE, must_move=True)
+_ON_REALS = _Case("on reals", _REALS, _ANY_SPACE, must_move=True)
 _CASES = [
-    _Case("on bits", _BITS, _ANY_SPACE, must_move=True),
-    _Case("on reals", _REALS, _ANY_SPACE, must_move=True),
+    _ON_BITS,
+    _ON_REALS,
     _Case("on a mixed space", _MIXED, _ANY_SPACE, must_move=True),
     _Case("on a space of one variable, a real", Space(Real(0, 1)), _ONE_VARIABLE),
     _Case("on a space of one variable, a bit", Space(Mask(1, least=0)), _ONE_VARIABLE),
@@ -79,6 +85,8 @@ def check_solver(solver: Any) -> None:
     It finds a wrong shape, NaN or out-of-range points, global or unseeded randomness, never
     moving, and failing on one variable, on tied fitness or on failed candidates. A solver may
     refuse some kinds of space with an `InputError`. `solver` is anything that `minimize` takes.
+
+    It warns of a solver that maximises, ignores the fitness, or leaves its budget unspent.
     """
     solver = make_solver(solver)
     faults: dict[str, str] = {}  # by kind, so that each is told once
@@ -102,12 +110,40 @@ def check_solver(solver: Any) -> None:
     if faults:
         listed = "".join(f"\n- {fault}" for fault in faults.values())
         raise AssertionError(f"{type(solver).__name__} has {len(faults)} fault(s):{listed}")
+    for case in _ON_REALS, _ON_BITS:  # the first that it takes
+        with contextlib.suppress(InputError, SolverError):
+            return _warn_of_weakness(solver, case)
+
+
+def _warn_of_weakness(solver: Solver, case: _Case) -> None:
+    """Neither is a fault: random search ignores the fitness, and a local search ends early."""
+    turned = case._replace(score=lambda point: len(point) - case.score(point))
+    told, misled = _run(solver, case)[0], _run(solver, turned)[0]
+
+    def true_fitness(search: Search) -> float:
+        points = case.space.points([each.key for each in search.records])
+        return float(np.mean([case.score(point) for point in points]))
+
+    if not solver.multi_objective and true_fitness(told) >= true_fitness(misled):
+        log.warning(
+            "%s does no better than when the fitness is reversed. Lower fitness is better, and "
+            "each yield returns the fitness of its batch.",
+            told.name,
+        )
+    if (spent := len(told.records)) < 0.9 * (budget := told.run.budget or 0):
+        log.warning(
+            "%s stops after %d of a budget of %d evaluations. To spend as many as its rivals, "
+            "loop over run.iterations().",
+            told.name,
+            spent,
+            budget,
+        )
 
 
 def _faults(solver: Solver, case: _Case) -> dict[str, str]:
-    (proposed, moved), (again, _) = _run(solver, case), _run(solver, case)
+    (first, moved), (again, _) = _run(solver, case), _run(solver, case)
     faults = {}
-    if proposed != again:
+    if [each.key for each in first.records] != [each.key for each in again.records]:
         faults["random"] = f"One seed gives two different runs {case.where}.\n  {_USE_RNG}"
     if case.must_move and not moved:
         faults["still"] = (
@@ -118,8 +154,8 @@ def _faults(solver: Solver, case: _Case) -> dict[str, str]:
     return faults
 
 
-def _run(solver: Solver, case: _Case) -> tuple[list[bytes], bool]:
-    """The candidates that a solver proposes, and whether it got past its first batch."""
+def _run(solver: Solver, case: _Case) -> tuple[Search, bool]:
+    """A finished search, and whether the solver got past its first batch."""
     problem = Problem()
     problem.space = case.space
     problem.objectives = ("first", "second") if solver.multi_objective else ("fitness",)
@@ -133,7 +169,7 @@ def _run(solver: Solver, case: _Case) -> tuple[list[bytes], bool]:
             search.tell([case.score(point) for point in points])
         batches.append(len(points))
     moved = len(batches) > 1 or sum(batches) > budget / 2  # one batch may be the whole plan
-    return [record.key for record in search.records], moved
+    return search, moved
 
 
 def _explain(error: str, case: _Case) -> dict[str, str]:

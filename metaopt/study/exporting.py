@@ -19,6 +19,7 @@ from metaopt.data.reading.sources import as_list
 # A spreadsheet runs a cell that starts like this, unless it is a plain number or a lone dash.
 _FORMULA = r"^[\s\v\pZ]*[=+\-@]"
 _HARMLESS = r"^\s*(?:-+|[+-]?[\d.,]+(?:[eE][+-]?\d+)?)\s*$"
+_NOT_CSV = (".parquet", ".feather", ".xlsx", ".xls", ".json", ".jsonl", ".arff", ".gz", ".zip")
 
 
 def inert(table: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +46,7 @@ def write_rows(rows: pd.DataFrame, file: IO[bytes], header: bool) -> None:
 
 
 def check_target(path: str | Path, sources: Any) -> None:
-    """Refuse to write over a file that is being read, or among the files of a folder that is."""
+    """Refuse to write over an input, in a folder that is read, or under another format's name."""
     target = Path(path).resolve()
     for source in as_list(sources):
         read = (
@@ -58,6 +59,8 @@ def check_target(path: str | Path, sources: Any) -> None:
             raise InputError(f"{path} {place}. Write somewhere else.")
     if Path(path).is_dir():
         raise InputError(f"{path} is a folder. Name the CSV file to write.")
+    if Path(path).suffix.lower() in _NOT_CSV:
+        raise InputError(f"The rows are written as CSV, so {path} needs a name that ends in .csv.")
 
 
 @contextmanager

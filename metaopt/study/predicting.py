@@ -42,6 +42,7 @@ class _Scorer:
         self.ranked: list[tuple[np.ndarray, np.ndarray]] = []  # classes and scores, for the AUC
         self.outcomes: Counter[tuple[str, bool]] = Counter()  # by attack type, and whether caught
         self.rows = self.alerts = 0
+        self.positions: list[Any] = []  # of each chunk's rows in a DataFrame
         self.label_warnings: list[str] = []
 
     def score(self, data: Any, **reading: Any) -> Iterator[pd.DataFrame]:
@@ -64,6 +65,7 @@ class _Scorer:
             if chunk.y is not None:
                 self._count(chunk, chunk.y, predicted.astype(np.intp), probabilities)
             self.rows += len(predicted)
+            self.positions.append(chunk.positions)
             identifiers = chunk.identifiers.rename(
                 columns={name: f"input {name}" for name in scored}
             )
@@ -126,9 +128,13 @@ def predict(folder: str | Path, data: Any, *, build: Any = None, **reading: Any)
     """A row for each flow: its `row` number, `prediction`, `alert`, `score`, and identifiers.
 
     `folder` is the `out` of `select` or `tune`. The data needs only the chosen columns.
-    `build` is the function of a network of your own.
+    A DataFrame's index is kept. `build` is the function of a network of your own.
     """
-    return pd.concat(_Scorer(folder, build).score(data, **reading), ignore_index=True)
+    scorer = _Scorer(folder, build)
+    scored = pd.concat(scorer.score(data, **reading), ignore_index=True)
+    if isinstance(data, pd.DataFrame):
+        scored.index = data.index[np.concatenate(scorer.positions)]
+    return scored
 
 
 def write_predictions(

@@ -141,3 +141,15 @@ def test_no_metrics_against_a_placeholder_that_training_set_aside(tmp_path, olde
 def test_a_test_file_in_another_coding_is_refused():
     with pytest.raises(InputError, match="'clean' may mean benign"):
         metaopt.data.load_pair(TRAIN, TRAIN.replace("benign", "clean"))
+
+
+def test_predictions_keep_the_index_of_a_frame(saved):
+    later = TRAIN.iloc[[5, 0, 3]].reindex([5, 0, 99, 3])  # with an empty row
+    alerts = later.assign(alert=metaopt.predict(saved, later)["alert"])["alert"]
+    assert alerts[[5, 0, 3]].tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("name", ["alerts.parquet", "alerts.XLSX", "alerts.csv.gz"])
+def test_csv_is_not_written_under_the_name_of_another_format(saved, tmp_path, name):
+    with pytest.raises(InputError, match="written as CSV"):
+        write_predictions(saved, TRAIN, tmp_path / name)

@@ -80,5 +80,20 @@ def test_sound_solvers_pass(step):
     check_solver(Stepping(step))
 
 
+def test_a_solver_that_maximises_or_stops_early_passes_with_a_warning(caplog):
+    class Brief(Solver):
+        def search(self, run):
+            fitness = yield (x := run.sample(10))
+            for _ in range(12):
+                fitness = yield (x := drift(run.rng, x, fitness))
+
+    check_solver(Stepping(drift))
+    assert not caplog.text
+    check_solver(Stepping(lambda rng, x, f: drift(rng, x, -f)))
+    assert "Lower fitness is better" in caplog.text and "budget" not in caplog.text
+    check_solver(Brief())
+    assert "130 of a budget of 300" in caplog.text
+
+
 def test_the_centre_bias_check_takes_one_solver_as_check_solver_does():
     assert len(centre_bias(Stepping(drift), budget=20, runs=1)) == 1

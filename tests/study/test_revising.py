@@ -415,3 +415,14 @@ def test_only_a_comparison_sweeps_and_there_each_method_has_its_frontier(table):
     assert study.runs["frontier"][:2].notna().all()
     with pytest.raises(InputError, match="Did you mean 'table'"):
         study.recommended("tabel")
+
+
+def test_the_advice_to_redo_keeps_the_methods_that_were_named(tmp_path):
+    file = tmp_path / "mine.py"
+    methods = {"a": f"{file}:Mine", "b": f"{file}:Mine(rate=0.2)"}
+    settings = {"runs": 1, "budget": 5, "jobs": 1, "out": tmp_path / "out"}
+    file.write_text(SOLVER)
+    metaopt.compare("trap", methods, **settings)
+    file.write_text(SOLVER.replace("< self.rate", "> self.rate"))
+    with pytest.raises(InputError, match="--redo a,b"):
+        metaopt.compare("trap", methods, redo="a", **settings)

@@ -9,6 +9,7 @@ from metaopt.data import Encoder, holdout
 from metaopt.problems import FeatureSelection, Tuning
 from metaopt.problems.halving_search import halving_search
 from metaopt.report.page import Section
+from metaopt.study import evaluation
 from metaopt.study.analysis.centre_bias import centre_bias
 
 TIMES = ["seconds", "fit_seconds", "predict_seconds"]
@@ -153,6 +154,7 @@ def test_the_centre_bias_check_finds_a_solver_that_shrinks_to_the_centre():
 
 def test_the_page_has_each_data_sets_settings_and_notes_and_every_source(table_file, monkeypatch):
     monkeypatch.setattr("metaopt.report.writer._Report.section", lambda *_: Section(""))
+    monkeypatch.setattr("metaopt.report.writer.FORMATS", ())
     study = table_file.with_name("two.toml")
     study.write_text("""
 methods = {mine = "fusion(rankers=sd+mrmr)+ics-fso", other = "cfs-ba"}
@@ -181,3 +183,11 @@ def test_costs_may_be_an_array_with_a_number_for_each_column(table):
     by_name = dict(zip(table.columns[:9], costs.tolist(), strict=True))
     one, other = (metaopt.select(table, costs=each, **settings).runs for each in (costs, by_name))
     assert one[["features", "fitness"]].equals(other[["features", "fitness"]])
+
+
+def test_no_run_is_timed_with_the_first_evaluation_on_its_data(table, monkeypatch):
+    events, assess, search = [], FeatureSelection.assess, evaluation.search
+    monkeypatch.setattr(FeatureSelection, "assess", lambda *a: events.append("score") or assess(*a))
+    monkeypatch.setattr(evaluation, "search", lambda *a: events.append("run") or search(*a))
+    metaopt.compare(table, "ga", runs=1, budget=2, jobs=1)
+    assert events[:2] == ["score", "run"]

@@ -67,6 +67,7 @@ class Block:
     quoted: Collection[str] = ()  # columns whose every cell is a JSON string
     sparse: bool = False  # a column that the source leaves out is all zeros
     start: int = 0  # how many data rows of the source come before it
+    positions: np.ndarray | None = None  # of each row in its DataFrame
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -105,7 +106,8 @@ class Block:
     def take(self, kept: np.ndarray) -> "Block":
         columns = {name: cells.take(kept) for name, cells in self.columns.items()}
         lines = None if self.lines is None else self.lines[kept]
-        return replace(self, columns=columns, lines=lines)
+        positions = None if self.positions is None else self.positions[kept]
+        return replace(self, columns=columns, lines=lines, positions=positions)
 
 
 def ahead(items: Iterator[T], count: int) -> Iterator[T]:

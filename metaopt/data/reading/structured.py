@@ -78,7 +78,8 @@ def read_frame(frame: pd.DataFrame) -> Iterator[Block]:
     frame = frame.set_axis(column_names(frame.columns), axis=1)
     for start in range(0, len(frame), 8 * BLOCK_ROWS):
         rows = frame.iloc[start : start + 8 * BLOCK_ROWS]
-        yield Block(FRAME, {name: cells(series) for name, series in rows.items()})
+        columns = {name: cells(series) for name, series in rows.items()}
+        yield Block(FRAME, columns, positions=start + np.arange(len(rows)))
 
 
 def read_parquet(name: str, stream: IO[bytes]) -> Iterator[Block]:

@@ -34,12 +34,15 @@ class Chunk:
         -1 for a row with no label. None if the file has no labels.
     attack_types : Categorical or None
         The finest label of each row.
+    positions : ndarray of int or None
+        Where the rows are in a DataFrame, whose empty rows and repeated headers are skipped.
     """
 
     X: pd.DataFrame
     identifiers: pd.DataFrame
     y: np.ndarray | None
     attack_types: pd.Categorical | None = None
+    positions: np.ndarray | None = None
 
 
 def stream(
@@ -106,7 +109,7 @@ class ChunkReader:
                         classes.update(names.categories)
             except InputError as error:
                 reason = str(error).rpartition(". ")[0]  # the advice is for `load`
-            yield Chunk(X, _identifiers(table, schema, label), y, types)
+            yield Chunk(X, _identifiers(table, schema, label), y, types, block.positions)
         if label is not None and values and reason is None:
             reason = (
                 schema.miscoded_labels(label, values)

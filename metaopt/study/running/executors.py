@@ -26,6 +26,7 @@ from metaopt.study import evaluation
 from metaopt.study.plan import Job, Refit, refits_of
 from metaopt.study.running import remote
 from metaopt.study.running.remote import Address, Relay
+from metaopt.study.setups.base import Setup
 from metaopt.study.storage.chunks import Chunk
 from metaopt.study.storage.journal import StoredJournal
 
@@ -75,6 +76,7 @@ class Local:
         self.every_core = Workers(self.jobs)
         self._asked_for = jobs is not None
         self._searching: set[Job] = set()
+        self._warm: Setup | None = None
         self._spreadable: Placement | None = None  # the latest, if its runs may go to processes
         self._watched_since: tuple[float, float, float] | None = None
         self._uses_processes = self._told_refusal = False
@@ -84,7 +86,11 @@ class Local:
         setup = jobs[0].setup
         split, problem = setup.on_split(jobs[0].split)
         placed = partial(Placement, split, problem)
-        is_warm, self._spreadable = bool(self._spreadable), None
+        self._spreadable = None
+        # Loading the kernels would count as the first run's time, and make the study look long.
+        if in_study != 1 and setup is not self._warm:
+            remote.warm_up(problem)
+            self._warm = setup
         if problem.side_by_side or self.jobs == 1:
             return placed()
         if problem.processes:  # a search in stages leaves cores idle, for other runs to use
@@ -94,8 +100,6 @@ class Local:
             if not self._asked_for:
                 return placed(threads=1)
         elif in_study != 1 and _suits_processes(jobs, split):
-            if not is_warm:
-                remote.warm_up(problem)  # any compiling is not taken for a long study
             threads = max(self.jobs // (in_study or self.jobs), 1)
             parcel = remote.InputsParcel(jobs, split, problem)
             self._spreadable = placed(

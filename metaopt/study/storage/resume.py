@@ -84,7 +84,7 @@ def resume(
             restarted += [job.key for job in own if _depends_on(limits, job, records.get(job.key))]
     folder = store.path.parent if store.path else "The store"
     if found:
-        raise _another_study(folder, found, edited if compares else [])
+        raise _another_study(folder, found, [*sorted(redo), *edited] if compares and edited else [])
     if rules := [rule for name in old for rule in new_rules(old[name], new[name])]:
         if not (restarted or redo or drop or unfinished(jobs, records, tests)):
             return False
