@@ -26,7 +26,8 @@ _CENTRED = ", centred"
 def upgraded(facts: dict[str, Any]) -> dict[str, Any]:
     """The facts of a store of format 1, as format 2 has them."""
     if "search" in facts:
-        facts["search"] = search = {"patience": None} | _unchecked(facts["search"], _MAY_HOLD_CODE)
+        facts["search"] = search = _unchecked(facts["search"], _MAY_HOLD_CODE)
+        search["patience"] = None
         search["solver"] = _solver(search["solver"], on_features=False)
         search["budget"] = check_limits(search["budget"], search["iterations"], search["timeout"])
     labels = facts.get("settings", {}).get("labels", {})
