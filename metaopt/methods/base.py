@@ -52,6 +52,16 @@ class Task:
         keys = ("iterations", "timeout", "patience", "seed", "journal")
         return {key: getattr(self, key) for key in keys}
 
+    @property
+    def allowed(self) -> np.ndarray:
+        """Whether each column may be chosen: it is not banned."""
+        return ~np.isin(self.problem.bit_of_column, self.problem.space.mask.banned)
+
+    @property
+    def allowed_columns(self) -> Any:
+        """The training rows without the banned columns."""
+        return self.problem.X if self.allowed.all() else self.problem.X.loc[:, self.allowed]
+
     def search(self, solver: Any, other: Problem | None = None, *, reserve: int = 0) -> Result:
         """Run a solver on the task's problem, or another, under the task's seed and limits.
 

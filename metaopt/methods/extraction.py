@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import pandas as pd
 
 from metaopt.data.splitting.folds import InnerFolds
 from metaopt.detectors.pipeline import InputPipeline
@@ -32,21 +31,15 @@ class Extraction(Method):
             scores.append(problem.score(mask))
         return RunRecord(
             float(np.mean(fitness)),
-            list(allowed_columns(task).columns),
+            list(task.allowed_columns.columns),
             inner_score=float(np.mean(scores)),
             extractor=self.spec,
         )
 
 
-def allowed_columns(task: Task) -> pd.DataFrame:
-    """The training rows without the banned columns."""
-    problem = task.problem
-    return problem.X.loc[:, ~np.isin(problem.bit_of_column, problem.space.mask.banned)]
-
-
 def _component_problems(task: Task, spec: str) -> Iterator[FeatureSelection]:
     """For each inner fold, a problem on the components fitted to that fold's training rows."""
-    problem, X = task.problem, allowed_columns(task)
+    problem, X = task.problem, task.allowed_columns
     for train, valid in problem.inner_folds.scored:
         extractor = EXTRACTORS.create(spec, random_state=task.seed)
         pipeline = InputPipeline(problem.preprocess, extractor, task.seed)

@@ -9,7 +9,6 @@ from metaopt.core import InputError, Solver, make_solver
 from metaopt.data import Preparation
 from metaopt.filters import PCA
 from metaopt.methods.base import SIZE_LIMITS, Method, RunRecord, Task, record_of_search
-from metaopt.methods.extraction import allowed_columns
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class PcaGwo(Method):
 
     def run(self, task: Task) -> RunRecord:
         problem, mask = task.problem, task.problem.space.mask
-        X = allowed_columns(task)
+        X = task.allowed_columns
         preparation = Preparation(problem.preprocess, task.seed)
         prepared = preparation.fit_resample(X, problem.y)
         pca = PCA(k=self.k, random_state=task.seed).fit(*prepared)

@@ -33,7 +33,7 @@ class FunctionalPerturbation(Method):
         for ranker in (HpTTTree(), XavNDRelief()):
             fitted = rank_bits(task, ranker)[1]
             useful = fitted.order_[fitted.scores_[fitted.order_] != 0]
-            orders.append(to_bits(task.problem, useful))
+            orders.append(to_bits(task, useful))
             notes += fitted.notes_
         subsets = [order[: self.top] for order in orders]
 

@@ -58,7 +58,7 @@ class SizedFilter(Method):
     def run(self, task: Task) -> RunRecord:
         order, fitted = rank_bits(task, self.filter)
         if self.size == "own" or getattr(self.filter, "k", None) or not hasattr(fitted, "order_"):
-            chosen = to_bits(task.problem, np.flatnonzero(fitted.get_support()))
+            chosen = to_bits(task, np.flatnonzero(fitted.get_support()))
             point = prefix_points(order, [np.isin(order, chosen).sum()], task.problem.space.dim)
             record = record_of_mask(task, point)
         else:
@@ -104,19 +104,19 @@ class Prefixes(Solver):
 
 
 def rank_bits(task: Task, selector: Any) -> tuple[np.ndarray, Any]:
-    """Fit a copy of a filter on the training rows: the allowed bits, best first, and the copy."""
+    """Fit a copy of a filter on the columns not banned: their bits, best first, and the copy."""
     fitted = clone(selector)
     settings = fitted.get_params()
     seeds = [key for key in settings if key.rpartition("__")[2] == "random_state"]
     fitted.set_params(**{key: task.seed for key in seeds if settings[key] is None})
-    X, y = task.problem.X, task.problem.y
+    X, y = task.allowed_columns, task.problem.y
     if task.rank_prepared:
         X, y = Preparation(task.problem.preprocess, task.problem.seed).fit_resample(X, y)
     if not (isinstance(fitted, Filter) or _input_tags(fitted).string):
         X = _as_numbers(X, y, not_negative=any(map(_refuses_negatives, settings.values())))
     with tolerating_overflow(), turn_to_fit(fitted):
         fitted.fit(X, y)
-    return to_bits(task.problem, _best_first(fitted)), fitted
+    return to_bits(task, _best_first(fitted)), fitted
 
 
 def _as_numbers(X: pd.DataFrame, y: np.ndarray, not_negative: bool) -> pd.DataFrame:
@@ -152,7 +152,6 @@ def _best_first(fitted: Any) -> np.ndarray:
     return kept[np.argsort(-fitted.scores_[kept], stable=True)]
 
 
-def to_bits(problem: Any, columns: np.ndarray) -> np.ndarray:
-    """The allowed bits of these columns, in order; a group stands where its first column does."""
-    bits = dict.fromkeys(problem.bit_of_column[columns].tolist())
-    return np.array([bit for bit in bits if bit not in problem.space.mask.banned], dtype=int)
+def to_bits(task: Task, columns: np.ndarray) -> np.ndarray:
+    """The bits of these positions among the allowed columns. A group stands at its first."""
+    return pd.unique(task.problem.bit_of_column[task.allowed][columns])

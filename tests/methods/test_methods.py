@@ -90,3 +90,10 @@ def test_the_method_select_picks_what_the_command_picks(table):
     assert method[["features", "inner_score"]].equals(command[["features", "inner_score"]])
     with pytest.raises(metaopt.InputError, match="tolerance"):
         runs_of(table, ["select(tolerance=-1)"])
+
+
+def test_a_banned_column_takes_no_place_among_a_filters_best(table):
+    methods = ["pearson(k=3)", "mrmr(k=3)", SelectKBest(k=3)]
+    banned, dropped = (runs_of(table, methods, **{how: ["a"]}) for how in ("ban", "drop"))
+    assert banned["n_features"].tolist() == [3] * 3
+    assert banned["features"].equals(dropped["features"])
