@@ -102,7 +102,7 @@ def show_plan(plan: "pd.DataFrame") -> None:
 
 def show_saved(folder: str | Path | None) -> None:
     if folder is None:
-        say("", "Nothing was saved. Add --out DIR for the report, the curves and the store.")
+        say("", "No report was saved. Add --out DIR for it, the curves and the store.")
     else:
         say("", f"Report: {Path(folder) / 'report.html'}")
         if (results := Path(folder, "paper", "results.tex")).exists():

@@ -50,7 +50,9 @@ def _summary(study: Study) -> Iterator[Sequence[str]]:
     first, table = answer(study, scopes, reference), opening_table(study, scopes, reference)
     yield [first]
     if table.name == "frontier":
-        yield [table.caption, *_lines(_thinned(table.frame).drop(columns="names"))]
+        rows = _thinned(table.frame)
+        left_out = f" The report has all {len(table.frame)} rows." * (len(rows) < len(table.frame))
+        yield [table.caption + left_out, *_lines(rows.drop(columns="names"))]
     else:
         yield Listing([table.caption, *_lines(table.frame)])
     if len(scopes) == 1:
@@ -68,9 +70,10 @@ def _summary(study: Study) -> Iterator[Sequence[str]]:
 
 
 def _thinned(frontier: pd.DataFrame) -> pd.DataFrame:
-    """The marked subsets, and an even spread of the others. The report has them all."""
-    spread = np.linspace(0, len(frontier) - 1, _FRONTIER_ROWS).round()
-    return frontier[frontier.index.isin(spread) | (frontier["subset"] != "")]
+    """The marked subsets, and those that gain most over every smaller one."""
+    gains = frontier["inner_score"].cummax().diff().fillna(np.inf)
+    steepest = gains.nlargest(_FRONTIER_ROWS).index
+    return frontier[frontier.index.isin(steepest) | (frontier["subset"] != "")]
 
 
 def _lines(table: pd.DataFrame) -> list[str]:
