@@ -195,3 +195,12 @@ def test_a_table_of_any_size_is_cut_into_pages_and_loses_no_cell():
     tex = floats.table("t", "A table.", methods, rows)
     assert cells_of(tex).to_numpy().tolist() == [[cell.text for cell in row] for _, row in rows]
     assert max(each.count("\\\\\n") for each in tex.split("begin{table*}")) <= floats.MOST_LINES
+
+
+def test_one_data_set_gets_a_table_of_methods_by_metrics(make_study):
+    study = make_study(["mine", "ga"], [], runs=3, budget=30)
+    texts, runs = section(study)
+    f1 = runs["f1"][runs["method"] == "ga"]
+    assert_printed(cells_of(texts["metrics.tex"]).loc["ga", "F1"], f1.mean(), f1.std())
+    study.runs = study.runs[["dataset", "method", "seed", "kind", "status", "fitness"]]
+    assert "tabular" not in section(study)[0]["metrics.tex"]

@@ -29,13 +29,14 @@ Row = tuple[str, Sequence[Cell]]
 def table(
     label: str,
     caption: str,
-    methods: Sequence[str],
+    headings: Sequence[str],
     rows: Sequence[Row],
     footer: Sequence[Row] = (),
+    corner: str = "Data set",
 ) -> str:
-    """A table of data sets by methods, cut into as many blocks and floats as it needs."""
+    """A table with a column for each heading, cut into as many blocks and floats as it needs."""
     # Narrow blocks are printed larger, but a table in one piece matters more.
-    layouts = (_floats(_blocks(methods, rows, footer, width)) for width in (WIDE, WIDEST))
+    layouts = (_floats(_blocks(corner, headings, rows, footer, width)) for width in (WIDE, WIDEST))
     floats = min(layouts, key=lambda each: (len(each), len(each[0]) > 1))
     first = rf"{_caption(caption)}\label{{tab:{label}}}"
     later = r"\addtocounter{table}{-1}\caption[]{Continued.}"
@@ -92,15 +93,15 @@ def _floats(blocks: Iterable[list[str]]) -> list[list[str]]:
 
 
 def _blocks(
-    methods: Sequence[str], rows: Sequence[Row], footer: Sequence[Row], width: float
+    corner: str, headings: Sequence[str], rows: Sequence[Row], footer: Sequence[Row], width: float
 ) -> Iterator[list[str]]:
-    """The lines of each `tabular`. The methods are shared evenly among as few as are narrow."""
+    """The lines of each `tabular`. The columns are shared evenly among as few as are narrow."""
     names = min(max(len(name) for name, _ in (*rows, *footer)), LONGEST_WORD)
     cells = np.max([[len(cell.text) for cell in each] for _, each in (*rows, *footer)], axis=0)
-    headings = [_two_lines(name, room) for name, room in zip(methods, cells, strict=True)]
-    widths = GAP + LETTER * np.maximum(cells, [max(map(len, lines)) for lines in headings])
-    for count in range(1, len(methods) + 1):
-        across = np.array_split(np.arange(len(methods)), count)
+    lines_of = [_two_lines(name, room) for name, room in zip(headings, cells, strict=True)]
+    widths = GAP + LETTER * np.maximum(cells, [max(map(len, lines)) for lines in lines_of])
+    for count in range(1, len(headings) + 1):
+        across = np.array_split(np.arange(len(headings)), count)
         if LETTER * names + max(widths[columns].sum() for columns in across) <= width:
             break
     down = math.ceil(len(rows) / (MOST_LINES - len(footer) - 3))
@@ -110,7 +111,7 @@ def _blocks(
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{l{'r' * len(columns)}}}",
                 r"\toprule",
-                " & ".join(["Data set", *(_heading(headings[at]) for at in columns)]) + r" \\",
+                " & ".join([corner, *(_heading(lines_of[at]) for at in columns)]) + r" \\",
                 r"\midrule",
                 *(_line(rows[at], columns) for at in part),
                 *(

@@ -26,6 +26,7 @@ from metaopt.study.analysis import statistics
 from metaopt.study.results import Study
 
 _DEFAULTS = {"average": "mean", "band": "none"}
+_USUAL_METRICS = ("accuracy", "precision", "recall", "f1", "fpr")
 _SIGNS = {statistics.BETTER: "+", statistics.WORSE: "−"}
 _TESTS = {
     "signed-rank": "Wilcoxon's signed-rank test on runs paired by seed",
@@ -63,7 +64,8 @@ def results_section(study: Study, ours: str) -> tuple[dict[str, str], list[Plot]
         shares = all(value == 1 for point in points for value in point.values())
         words = "hypervolume" + ", with every objective's reference at 1" * shares
         columns["hypervolume"] = ("hypervolume", words)
-    parts = {name: writer.averages(name, *each) for name, each in columns.items()}
+    parts = {"metrics": writer.metrics("metrics")} if len(scopes) == 1 else {}
+    parts |= {name: writer.averages(name, *each) for name, each in columns.items()}
     parts["significance"] = writer.significance("significance", *columns["fitness"])
     parts["significance-test"] = writer.significance("significance-test", *columns["test"])
     for name, each in columns.items():
@@ -111,24 +113,50 @@ class _Tables:
         self.unranked = set() if self.style["rank_baselines"] else baselines - {self.ours}
 
     def averages(self, label: str, column: str, words: str) -> str:
-        is_mean = self.style["average"] == "mean"
-        centre = self._values(column, self.style["average"])
+        centre, rows = self._averages(column)
         if centre.empty:
             return ""
-        if is_mean:
+        ranks, about_ranks = self._ranks(centre, column)
+        about = self._about_averages(column)
+        caption = f"{capital(words)}: {about}. The best of each row is bold. {about_ranks}"
+        return floats.table(label, caption.strip(), self._headings(centre), rows, ranks)
+
+    def metrics(self, label: str) -> str:
+        """The table of a study of one data set: methods by test metrics."""
+        (scope,) = self.scopes
+        cells = {}
+        for column in ("n_features", *dict.fromkeys([*_USUAL_METRICS, scope.metric])):
+            centre, ((_, row),) = self._averages(column)
+            if not centre.empty:
+                cells[capital(title(column))] = dict(zip(centre.columns, row, strict=True))
+        if "Accuracy" not in cells:
+            return ""
+        rows = [
+            (self.headings[name], [each.get(name, Cell(MISSING)) for each in cells.values()])
+            for name in cells["Accuracy"]
+        ]
+        detector = f" ({scope.detector} detector)" * (scope.detector is not None)
+        about = self._about_averages("accuracy")
+        caption = f"Test results on {scope.title}{detector}: {about}. Each column's best is bold."
+        return floats.table(label, caption, list(cells), rows, corner="Method")
+
+    def _averages(self, column: str) -> tuple[pd.DataFrame, list[Row]]:
+        """The averages, and the rows of cells that show them with their spread."""
+        centre = self._values(column, self.style["average"])
+        if self.style["average"] == "mean":
             spread, form = self._values(column, "std"), "{} ± {}"
         else:
             spread = self._values(column, lambda values: np.ptp(values.quantile([0.25, 0.75])))
             form = "{} ({})"
-        counts = self._values(column, "count")
-        spread = spread.reindex_like(centre).where(counts > 1)
-        rows = self._rows(column, centre, spread, form, _number_format(centre, column))
+        spread = spread.reindex_like(centre).where(self._values(column, "count") > 1)
+        return centre, self._rows(column, centre, spread, form, _number_format(centre, column))
+
+    def _about_averages(self, column: str) -> str:
+        counts, is_mean = self._values(column, "count"), self.style["average"] == "mean"
         fewest, most = int(counts.min(axis=None)), int(counts.max(axis=None))
         runs = f"{fewest} to " * (fewest < most) + counted(most, "run")
         what = "mean ± standard deviation" if is_mean else "median (interquartile range)"
-        ranks, about_ranks = self._ranks(centre, column)
-        caption = f"{capital(words)}: {what} of {runs}. The best of each row is bold. {about_ranks}"
-        return floats.table(label, caption.strip(), self._headings(centre), rows, ranks)
+        return f"{what} of {runs}" if most > 1 else "one run"
 
     def extremes(self, label: str, column: str, words: str) -> str:
         best, worst = (self._values(column, each) for each in ("min", "max"))
