@@ -115,6 +115,8 @@ _BY_NAME: dict[str, Metric] = {
 def resolve_scorer(metric: Any, labels: Sequence[Any] = ()) -> Scorer | None:
     """The scikit-learn scorer that a metric is or names; None for one of a confusion matrix."""
     if callable(metric):
+        if "estimator" in inspect.signature(metric).parameters:  # as in scikit-learn's own scorers
+            return metric
         if _takes(metric, 1):
             return None
         if _takes(metric, 3) and not _takes(metric, 2):

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from metaopt.core.errors import InputError, unknown
+from metaopt.core.errors import InputError, checked_count, unknown
 from metaopt.data.dataset import Dataset
 from metaopt.data.names import listing
 from metaopt.data.reading.blocks import ReadOptions
@@ -86,6 +86,8 @@ def load(
     """
     if task not in TASKS:
         raise unknown("--task", task, TASKS)
+    if sample is not None:
+        checked_count("sample", sample, 1)
     if name := uci_name(source):
         if label or benign or keep or drop or categorical or task != "binary":
             raise InputError(f"{source} takes no reading options. Leave out columns with --ban.")

@@ -77,6 +77,7 @@ def test_scoring_names_of_a_confusion_matrix(name, mean):
         ("roc_auc_ovr", Y + 2 * (X[:, 1] > 1)),
         (metrics.make_scorer(metrics.fbeta_score, beta=2, pos_label="attack"), WORDS),
         (benign_missed, WORDS),
+        (metrics.check_scoring(GaussianNB()), WORDS),
     ],
 )
 def test_scorers_equal_cross_val_score(metric, y):

@@ -170,6 +170,15 @@ def forget_rule(folder, words):
         store.set_facts(identity=stored)
 
 
+def test_a_store_whose_filters_ranked_banned_columns_is_not_extended(tmp_path):
+    data = metaopt.data.synthetic_traffic(200)
+    again = partial(metaopt.compare, data, ["sd(k=3)"], ban="state", baselines=False, out=tmp_path)
+    again(runs=1)
+    forget_rule(tmp_path, "banned")
+    with pytest.raises(InputError, match=r"earlier protocol.*without the banned columns"):
+        again(runs=2)
+
+
 def test_only_a_store_that_holds_networks_minds_how_they_trained(tmp_path):
     data = metaopt.data.synthetic_traffic(200)
     again = partial(metaopt.compare, data, ["all-features"], baselines=False, out=tmp_path)

@@ -64,6 +64,12 @@ def test_the_whole_table_is_never_held(write, monkeypatch):
     assert max(lengths) < ROWS / 4
 
 
+@pytest.mark.parametrize("size", [0, -5, 0.2, "100"])
+def test_a_sample_is_a_number_of_rows(write, size):
+    with pytest.raises(InputError, match="sample must be a whole number"):
+        load(write(FLOWS.assign(label=KINDS)), sample=size)
+
+
 def test_a_bad_cell_in_the_sample_names_its_row(write):
     flows = FLOWS.assign(label=KINDS, size=[*FLOWS["size"][:-1], "oops"])
     with pytest.raises(InputError, match=r"row 2000 \(line 2001\), column 'size'"):

@@ -218,7 +218,7 @@ class Revising(TypedDict, total=False):
 class Reduced(TypedDict, total=False):
     """Output"""
 
-    reduced: A[Any, S(None, "Also write every row with only the chosen columns.", "FILE")]
+    reduced: A[Any, S(None, "Also write the data's rows with only the chosen columns.", "FILE")]
 
 
 # The tables of a study file.

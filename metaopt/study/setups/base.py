@@ -125,9 +125,9 @@ class Setup(ABC):
         settings = self.shown_settings().items()
         return {"kind": self.kind} | {k: v for k, v in settings if k not in _NOT_IN_IDENTITY}
 
-    def rules(self) -> list[str]:
-        """The changes to the protocol since the first release that apply to these settings."""
-        return []
+    def rules(self) -> dict[str, object]:
+        """Each change to the protocol since the first release, and whether it applies here."""
+        return {}
 
     def on_split(self, number: int) -> tuple[Split | None, Problem]:
         """A split, counted from 0, and the problem on its training rows. The last one is kept."""

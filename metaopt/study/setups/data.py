@@ -53,16 +53,15 @@ class DataSetup(Setup):
         own = {"before_split": self._before_split, "ban": self._banned(self.settings)}
         return super().identity() | self._loaded.digests | own
 
-    def rules(self) -> list[str]:
+    def rules(self) -> dict[str, object]:
         settings, first = self.settings, self._loaded.first_split
         split = settings["split"]
-        applies = {
-            "every copy of a row counts": bool(first and first.has_copies),
+        return {
+            "every copy of a row counts": first and first.has_copies,
             "inner folds follow time": split == "time",
             "the rows that set max_fpr follow the split": split != "stratified"
             and settings["max_fpr"],
         }
-        return [rule for rule, holds in applies.items() if holds]
 
     def release(self) -> None:
         super().release()

@@ -84,8 +84,11 @@ class SelectionSetup(DataSetup):
         pick = "size_weight" if self._by_price else "tolerance"
         return super().identity() | {"pick": pick if self._has_frontier else None}
 
-    def rules(self) -> list[str]:
-        return super().rules() + ["the detector judges a frontier"] * self._has_frontier
+    def rules(self) -> dict[str, object]:
+        return super().rules() | {
+            "the detector judges a frontier": self._has_frontier,
+            "filters rank without the banned columns": self.settings["ban"],
+        }
 
     @cached_property
     def _has_frontier(self) -> bool:

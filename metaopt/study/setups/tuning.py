@@ -52,15 +52,14 @@ class TuningSetup(DataSetup):
         tune, space = map(identity_of_spec, (self.settings["tune"], self.settings["space"]))
         return super().shown_settings() | {"tune": tune, "space": space}
 
-    def rules(self) -> list[str]:
+    def rules(self) -> dict[str, object]:
         settings, detector = self.settings, self.settings["tune"]
         name = isinstance(detector, str) and parse_spec(detector)[0]
-        applies = {
+        return super().rules() | {
             "the untuned baseline leaves out banned columns": settings["with_features"]
             and settings["ban"],
             f"{name} has settings to tune": name in ("knn", "naive-bayes", "linear"),
         }
-        return super().rules() + [rule for rule, holds in applies.items() if holds]
 
     def problem(self, split: Split | None, **overrides: Any) -> Problem:
         """`overrides` are further arguments of `Tuning`."""

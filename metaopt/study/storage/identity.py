@@ -47,7 +47,7 @@ def new_rules(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 def _rules(setup: Setup, jobs: list[Job]) -> list[str]:
     settings, described = setup.settings, setup.description
-    applies = {
+    applies = setup.rules() | {
         "the threshold is set for the metric": jobs[0].sets_threshold
         and len(described.get("classes", ())) == 2
         and not settings["max_fpr"],
@@ -57,4 +57,4 @@ def _rules(setup: Setup, jobs: list[Job]) -> list[str]:
         _NETWORKS_RULE: True,
         _WIDE_RULE: len(described["features"]) > WIDE_TABLE,
     }
-    return setup.rules() + [rule for rule, holds in applies.items() if holds]
+    return [rule for rule, holds in applies.items() if holds]
