@@ -34,6 +34,8 @@ class FeatureSelection(Problem):
 
     The fitness is `(1 - size_weight) * (1 - score) + size_weight * size`, where the score is the
     mean over the folds and the size is the chosen share of the columns, or of their cost.
+    The empty mask has fitness 1, or `inf` under a scorer. A search repairs its masks to meet the
+    constraints, but `evaluate` scores them as they are given.
 
     Parameters
     ----------

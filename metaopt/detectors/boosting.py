@@ -66,6 +66,9 @@ class Boosting(MatrixClassifier):
 class LightGBM(Boosting):
     """LightGBM's gradient-boosted trees, which split categories as sets.
 
+    Leaves and bins are finer for a small table or rare attacks. A table of over 1,000 columns that
+    are not 0/1 gets coarser bins. `reg_lambda` is 1, where LightGBM's own default is 0.
+
     Parameters
     ----------
     min_child_samples : int, optional

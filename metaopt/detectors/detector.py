@@ -51,6 +51,8 @@ class Detector(ClassifierMixin, BaseEstimator):
         A name in `DETECTORS`, a spec such as `"svm(C=10)"`, or any scikit-learn classifier. A
         pipeline that picks columns by name or type gets a frame, and any other a float32 matrix.
         A function `build(width, classes, **params)` that returns a torch module gives a network.
+        A pipeline also gets a frame if it starts with an imputer on a table without categories, or
+        with a step of your own that fails on a matrix.
     params : dict, optional
         Settings of the model.
     features : sequence of str, optional
@@ -61,7 +63,7 @@ class Detector(ClassifierMixin, BaseEstimator):
         Turns the prepared columns into the components that the model sees.
     max_fpr : float, optional
         The wanted false-alarm rate. A fifth of the rows is then kept from the model, to set the
-        threshold on. Benign rows must have the label 0.
+        threshold on, which takes about `1 / max_fpr` benign ones. They must have the label 0.
     seed : int
     jobs : int
         Threads for the models that can use them without changing their result.

@@ -15,7 +15,10 @@ BINS = 10
 
 
 class InformationGain(Filter):
-    """Ranks by the bits that a column, cut into ten quantile bins, tells about the class."""
+    """Ranks by the bits that a column, cut into ten quantile bins, tells about the class.
+
+    A category with nearly as many values as there are rows scores high, whatever the class.
+    """
 
     def score_columns(self, table: TrainingRows) -> np.ndarray:
         nats = [discrete_information(codes, table.y) for codes in _binned_columns(table)]

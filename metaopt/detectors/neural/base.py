@@ -59,6 +59,7 @@ class Network(MatrixClassifier):
         Stop after this many epochs without a lower validation loss.
     validation_fraction : float
         The share of the training rows that decides when to stop; 0 trains every epoch on all.
+        So does a table where that share is under 50 rows. The best epoch's weights are kept.
     class_weight : "balanced", "sqrt" or None
         Weigh a class by its rarity, by the square root of that, or not at all.
     rescale : bool

@@ -21,7 +21,9 @@ class Sampler(optuna.samplers.BaseSampler):
 
     The space is the union of the parameters seen, and the best trials so far seed the population.
     The sampler never waits: a trial that comes before its batch is scored gets a move of the solver
-    from the best trials. A reloaded study carries on where it was.
+    from the best trials. A reloaded study carries on where it was. Trials that were enqueued, or
+    run by another sampler, count among the best. A range that differs between trials is searched
+    by the position within it.
 
     Parameters
     ----------

@@ -21,6 +21,7 @@ class Job:
     ----------
     function : callable
         The fitness of a vector, or of each row of a matrix. At a limit it ends the optimizer.
+        Call it in this process. The rows of a matrix are scored on all `jobs`.
     low, high : array (dim,)
         The bounds. A bit is on above 0.5.
     x0 : array (dim,)

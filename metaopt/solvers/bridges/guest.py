@@ -23,7 +23,8 @@ class Guest:
     """Within `turn()`, `random` and `numpy.random` continue the streams of one search.
 
     Guests take turns across the process, so searches in threads repeat, provided that no other
-    thread draws from the global generators meanwhile.
+    thread draws from the global generators meanwhile. An algorithm that makes an unseeded generator
+    of its own, as pymoo's `PatternSearch` does, never repeats; `check_solver` finds that.
     """
 
     def __init__(self, name: str, seed: int) -> None:

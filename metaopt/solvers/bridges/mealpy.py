@@ -6,7 +6,11 @@ from metaopt.solvers.bridges.library import Call, LibraryOptimizer
 
 
 class Mealpy(LibraryOptimizer):
-    """Any optimizer of mealpy, if you have installed it: hho, or a class such as L_SHADE."""
+    """Any optimizer of mealpy, if you have installed it: hho, or a class such as L_SHADE.
+
+    In mealpy 3.0.3, `bco` fails, `OriginalGA` and `DS_GWO` never move, and the other 229 run. So
+    `ga` is `BaseGA`. `cem` and `ImprovedTLO` need `population=None`.
+    """
 
     library, size_setting, own_settings = "mealpy", "pop_size", ("epoch",)
     # Its own list of requirements would replace NumPy with an old one.

@@ -7,7 +7,10 @@ from metaopt.solvers.bridges.library import Call, LibraryOptimizer
 
 
 class Niapy(LibraryOptimizer):
-    """Any algorithm of NiaPy, if you have installed it: gwo, or a class such as CuckooSearch."""
+    """Any algorithm of NiaPy, if you have installed it: gwo, or a class such as CuckooSearch.
+
+    In NiaPy 2.7.1, `ParameterFreeBatAlgorithm` needs `population=None`; the other 78 run as named.
+    """
 
     library, size_setting, own_settings = "niapy", "population_size", ("seed",)
     install = "niapy"

@@ -2,6 +2,8 @@
 
 Side by side, runs start in threads. A search holds the GIL for much of its time, so a study that
 turns out to be long goes on in worker processes, unless its table is too large to copy to each.
+A network on a GPU also keeps it in threads, as does code that cannot be pickled or that writes to a
+variable of the user's.
 """
 
 import contextlib

@@ -1,4 +1,7 @@
-"""A list as a method's setting expands to a grid of methods."""
+"""A list as a method's setting expands to a grid of methods.
+
+So does a list in a field of the user's dataclass. `study.settings["sweeps"]` has the grids.
+"""
 
 import dataclasses
 import inspect
