@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
+from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import metaopt
@@ -186,8 +187,16 @@ def test_costs_may_be_an_array_with_a_number_for_each_column(table):
 
 
 def test_no_run_is_timed_with_the_first_evaluation_on_its_data(table, monkeypatch):
-    events, assess, search = [], FeatureSelection.assess, evaluation.search
-    monkeypatch.setattr(FeatureSelection, "assess", lambda *a: events.append("score") or assess(*a))
+    events, search = [], evaluation.search
+    monkeypatch.setattr(FeatureSelection, "confusions", lambda *_: events.append("score"))
     monkeypatch.setattr(evaluation, "search", lambda *a: events.append("run") or search(*a))
     metaopt.compare(table, "ga", runs=1, budget=2, jobs=1)
     assert events[:2] == ["score", "run"]
+
+
+def test_the_users_model_is_not_fitted_before_the_first_run(table, monkeypatch):
+    events, fit, search = [], GaussianNB.fit, evaluation.search
+    monkeypatch.setattr(GaussianNB, "fit", lambda m, X, y: events.append("fit") or fit(m, X, y))
+    monkeypatch.setattr(evaluation, "search", lambda *a: events.append("run") or search(*a))
+    metaopt.compare(table, "ga", model=GaussianNB(), detectors="tree", runs=1, budget=2, jobs=1)
+    assert events[:2] == ["run", "fit"]

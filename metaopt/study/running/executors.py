@@ -90,7 +90,7 @@ class Local:
         placed = partial(Placement, split, problem)
         self._spreadable = None
         # Loading the kernels would count as the first run's time, and make the study look long.
-        if in_study != 1 and setup is not self._warm:
+        if in_study > 1 and setup is not self._warm:
             remote.warm_up(problem)
             self._warm = setup
         if problem.side_by_side or self.jobs == 1:

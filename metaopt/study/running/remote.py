@@ -18,6 +18,7 @@ from metaopt.core.parallel.parcels import Parcel, own_code_by_value
 from metaopt.data import Split
 from metaopt.methods import RunRecord
 from metaopt.problems.feature_selection import FeatureSelection
+from metaopt.problems.models.building import compiled_model
 from metaopt.study import evaluation
 from metaopt.study.plan import Job, Refit
 from metaopt.study.storage.chunks import Chunk, pack
@@ -87,10 +88,14 @@ def _build_warm(*parts: Any) -> Inputs:
 
 
 def warm_up(problem: Problem) -> None:
-    """Score one candidate, so that no run is timed with the loading of the kernels."""
+    """Try a compiled model once, so that no run is timed with the loading of its kernels.
+
+    Any other model, and the metric, may be slow or keep count, and are left to the runs.
+    """
     if isinstance(problem, FeatureSelection):
         with contextlib.suppress(Exception):  # the runs will report it
-            problem.fresh().assess(problem.space.decode(np.ones(problem.space.dim)), Workers())
+            if compiled_model(problem.model) and not problem.request.needs_refits:
+                problem.fresh().confusions(problem.space.decode(np.ones(problem.space.dim)))
 
 
 class Relay:
