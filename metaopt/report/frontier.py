@@ -24,7 +24,7 @@ def frontier_table(scope: Scope) -> pd.DataFrame:
         {
             "subset": marks,
             "n_features": sizes,
-            **({"cost_share": table["cost_share"]} if scope.has_costs else {}),
+            **({"cost_share": table["cost_share"]} if scope.has_cost_shares else {}),
             "inner_score": table["inner_score"],
             "elimination": sizes.map(rivals),
             "names": table["features"],
@@ -65,7 +65,8 @@ def recommendation(scope: Scope) -> Iterator[str]:
     else:
         reason = "the best at that size_weight" if is_priced else f"the {fewest} that are {within}"
         size = f"{len(chosen):,} of {counted(len(whole['features']), 'feature')}"
-        size += f", with {ours['cost_share']:.1%} of their cost" * has_costs
+        if scope.has_cost_shares:
+            size += f", with {ours['cost_share']:.1%} of their cost"
         yield f"Recommended: {size}, {reason}: {listed(chosen)}."
     scores = [scope.inner_score_text(x) for x in (ours["inner_score"], best, whole["inner_score"])]
     yield (

@@ -70,6 +70,11 @@ class Scope:
         return bool(self.study.settings.get("costs"))
 
     @property
+    def has_cost_shares(self) -> bool:
+        """Whether the frontier can be shown by cost. An older store's points have no share."""
+        return self.has_costs and "cost_share" in (self.frontier or {}).get("all_features", ())
+
+    @property
     def is_one_search(self) -> bool:
         """Whether the study is one search and its baselines, and no comparison."""
         return self.study.settings.get("command") in ("select", "tune")

@@ -21,6 +21,8 @@ from metaopt.data import holdout
 from metaopt.detectors import Detector
 from metaopt.methods.frontier import samples
 from metaopt.problems import FeatureSelection
+from metaopt.report.frontier import frontier_table
+from metaopt.report.scope import scope_of
 from metaopt.solvers.auto.every_size import EverySize, shortlists
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -267,6 +269,17 @@ def test_the_reason_names_costs_and_constraints():
     share = (len(chosen) + ("a" in chosen)) / 8
     assert f"with {share:.1%} of their cost" in reason
     assert report.plot_frontier(study, ax=Figure().subplots()).lines[-1].get_xdata() == [share]
+
+
+@pytest.mark.parametrize("costs", [{}, {"costs": {"a": 2}}])
+def test_a_frontier_stored_without_shares_of_the_cost_is_shown_by_size(costs):
+    study = metaopt.select(graded(400), max_features=2, **costs, **QUICK)
+    found = study.recommended()["frontier"]
+    for point in (*found["points"], *found["elimination"], found["all_features"]):
+        del point["cost_share"]
+    assert report.verdicts(study)[0].startswith("Recommended: ")
+    assert "cost_share" not in frontier_table(scope_of(study))
+    assert report.plot_frontier(study, ax=Figure().subplots()).get_xlabel() == "Features"
 
 
 def test_a_folder_never_mixes_two_judges(tmp_path):

@@ -20,14 +20,14 @@ def plot_frontier(study: Study, *, dataset: str | None = None, ax: Axes | None =
     scope = scope_of(study, dataset)
     found: Any = scope.frontier
     require(found, "the frontier of select")
-    ax, entries = axes(ax), dict[str, Artist]()
+    ax, entries, by_cost = axes(ax), dict[str, Artist](), scope.has_cost_shares
 
     def place(point: dict[str, Any]) -> float:
-        return point["cost_share"] if scope.has_costs else len(point["features"])
+        return point["cost_share"] if by_cost else len(point["features"])
 
     for index, (name, key) in enumerate([("best found", "points"), ("elimination", "elimination")]):
         # The points are in order of size, so by cost a line through them would zigzag.
-        style: dict[str, Any] = look(index) | ({"linestyle": ""} if scope.has_costs else {})
+        style: dict[str, Any] = look(index) | ({"linestyle": ""} if by_cost else {})
         scores = [each["inner_score"] for each in found[key]]
         (entries[name],) = ax.plot([*map(place, found[key])], scores, zorder=3 - index / 2, **style)
     whole = found["all_features"]
@@ -40,7 +40,7 @@ def plot_frontier(study: Study, *, dataset: str | None = None, ax: Axes | None =
         at = [each["features"] for each in found["points"]].index(scope.chosen_features)
         (entries["recommended"],) = ax.plot(place(found["points"][at]), scores[at], **KNEE)
     ax.set_ylabel(as_label(f"Inner {title(scope.inner_metric)}"))
-    if scope.has_costs:
+    if by_cost:
         ax.set_xlabel("Share of the cost of all features")
     else:
         ax.set(xscale="log", xlabel="Features")
