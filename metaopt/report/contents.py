@@ -45,7 +45,7 @@ MOST_STACKED = 2
 """With more data sets than this, the opening figure is a grid."""
 _BEST_RUN = "each method's best run on inner fitness"
 _DETECTED = "The median share of each attack type's rows that raised any alarm"
-_MANY_CLASSES = (
+MANY_CLASSES = (
     " With more than two classes, the accuracies, macro F1 and MCC judge the exact class. The"
     " others judge attack against benign, or are means over the classes where none is benign."
 )
@@ -135,7 +135,7 @@ def summary_items(study: Study) -> Iterator[Item]:
     if on_test:
         caption = "Medians on the test rows, from the detector refitted on each choice."
         if any(len(info.get("classes") or ()) > 2 for info in study.datasets.values()):
-            caption += _MANY_CLASSES
+            caption += MANY_CLASSES
         yield CaptionedTable("summary-test", caption, table[[*keys, *on_test]])
 
 

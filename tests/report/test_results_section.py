@@ -202,5 +202,8 @@ def test_one_data_set_gets_a_table_of_methods_by_metrics(make_study):
     texts, runs = section(study)
     f1 = runs["f1"][runs["method"] == "ga"]
     assert_printed(cells_of(texts["metrics.tex"]).loc["ga", "F1"], f1.mean(), f1.std())
+    assert "attack against benign" not in texts["metrics.tex"]
+    next(iter(study.datasets.values()))["classes"] = ["benign", "dos", "probe"]
+    assert "attack against benign" in section(study)[0]["metrics.tex"]
     study.runs = study.runs[["dataset", "method", "seed", "kind", "status", "fitness"]]
     assert "tabular" not in section(study)[0]["metrics.tex"]

@@ -138,6 +138,7 @@ class _Tables:
         detector = f" ({scope.detector} detector)" * (scope.detector is not None)
         about = self._about_averages("accuracy")
         caption = f"Test results on {scope.title}{detector}: {about}. Each column's best is bold."
+        caption += contents.MANY_CLASSES * (len(scope.info.get("classes") or ()) > 2)
         return floats.table(label, caption, list(cells), rows, corner="Method")
 
     def _averages(self, column: str) -> tuple[pd.DataFrame, list[Row]]:
