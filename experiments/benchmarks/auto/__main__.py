@@ -3,10 +3,8 @@
 Runs are kept in a file, so a stopped benchmark carries on, and reports on what it has.
 
 The peers include the best of seven mealpy optimizers (`BaseGA`), and the best two and the fourth
-of 21 metaopt solvers, by mean rank on five design problems with 3 seeds. The manual's figures have
-15 seeds, but 8 to 15 for Lengler, 5 for `BaseGA` and `one-plus-one`, and one for `floating` and
-TPE, which ran on the problems of up to 65 features. The curves are runs of 900: `auto` paces itself
-by its budget, so a run of 300 can end lower than they stand there.
+of 21 metaopt solvers, by mean rank on five design problems with 3 seeds. The curves are runs of
+900: `auto` paces itself by its budget, so a run of 300 can end lower than they stand there.
 """
 
 import argparse
