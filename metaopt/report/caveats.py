@@ -1,6 +1,7 @@
 """What a reader must know before trusting a study's findings."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from metaopt.report.scope import Scope
 from metaopt.report.significance import has_too_few_runs, paired_tests
@@ -60,10 +61,16 @@ def _cautions(scope: Scope, alone: bool) -> Iterator[str]:
             "Such a run is in no test, and its best so far counts only where a method has no other."
         )
     for finding in scope.info.get("findings") or ():
-        if finding["serious"]:
+        if finding["serious"] and not _is_unused_giveaway(finding, scope):
             yield f"Data audit: {finding['text']}"
     if scope.info.get("synthetic"):
         yield "The data are synthetic, so these metrics say nothing about real traffic."
+
+
+def _is_unused_giveaway(finding: dict[str, Any], scope: Scope) -> bool:
+    """Whether it warns of columns that no run has, as when they are banned."""
+    used = scope.runs["features"].explode()
+    return finding["kind"] == "giveaway" and not used.isin(finding["details"]["columns"]).any()
 
 
 def _limits_of_tests(scope: Scope, reference: str) -> Iterator[str]:

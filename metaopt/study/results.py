@@ -202,9 +202,10 @@ class Study:
         return runs.loc[runs["fitness"].idxmin()]
 
     def frontier(self, dataset: str | None = None) -> pd.DataFrame:
-        """The best subset of each size that `select` found: its `features` and `inner_score`."""
+        """The best subset of each size that `select` found, with its score and its cost."""
         found = frontier_of(self.best_run(dataset))
-        return pd.DataFrame(found and found["points"], columns=["features", "inner_score"])
+        columns = ["features", "inner_score", "cost_share"]
+        return pd.DataFrame(found and found["points"], columns=columns)
 
     def only(self, keys: Collection[tuple[str, str, int]]) -> "Study":
         """The part of the study with these `(dataset, method, seed)` runs."""

@@ -42,7 +42,7 @@ def graded(rows=3000, seed=0):
 def test_the_pick_is_the_smallest_within_the_tolerance(tolerance, expected):
     study = metaopt.select(graded(), tolerance=tolerance, **QUICK)
     frontier, run = study.frontier(), study.recommended()
-    assert list(frontier) == ["features", "inner_score"]
+    assert list(frontier) == ["features", "inner_score", "cost_share"]
     assert frontier["features"][:3].tolist() == [["a"], ["a", "b"], ["a", "b", "c"]]
     assert frontier["inner_score"][:3].tolist() == pytest.approx([0.8, 0.95, 1], abs=0.025)
     assert frontier["features"].map(len).is_monotonic_increasing
@@ -179,7 +179,7 @@ def test_the_terminal_the_json_and_the_plot_show_one_frontier(cli, tmp_path, mon
         "o",
     ]
     printed, study = cli(*arguments, "--json").json, metaopt.open_study("o")
-    assert pd.DataFrame(printed["frontier"]).drop(columns="cost_share").equals(study.frontier())
+    assert pd.DataFrame(printed["frontier"]).equals(study.frontier())
     shown = cli(*arguments).out
     assert shown.startswith("Recommended: 3 of 7 features") and "elimination" in shown
     monkeypatch.setenv("FORCE_COLOR", "1")

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import metaopt
 from metaopt.report import write_report, writer
 from metaopt.report.manuscript import floats
 from metaopt.report.manuscript.section import results_section
@@ -131,6 +132,19 @@ def test_runs_that_failed_or_were_interrupted_are_in_no_cell(study):
     assert cells["ga"]["a"] == cells["ga"]["Friedman rank"] == "--"
     assert_printed(cells["mine"]["a"], runs["fitness"][(runs["method"] == "mine")].iloc[0])
     assert "1 to 10 runs" in texts["fitness.tex"] and "too few" in texts["significance.tex"]
+
+
+def test_the_fitness_table_states_the_budget(study):
+    assert "of up to 30 evaluations each" in section(study)[0]["fitness.tex"]
+
+
+@pytest.mark.parametrize("ban", [[], ["strong"]])
+def test_a_column_that_gives_the_label_away_is_a_caveat_unless_banned(ban):
+    data = metaopt.data.synthetic_traffic(300, features=8)
+    X = data.X.assign(strong=data.y + np.random.default_rng(0).random(300))
+    study = metaopt.compare((X, data.y), ["sd(k=2)"], runs=1, budget=5, ban=ban)
+    text = results_section(study, "sd(k=2)")[0]["results.tex"]
+    assert ("give the label away" in text) == (not ban)
 
 
 def test_a_redraw_keeps_the_section_up_to_date_in_its_style(make_study, tmp_path, monkeypatch):

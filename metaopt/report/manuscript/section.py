@@ -118,6 +118,8 @@ class _Tables:
             return ""
         ranks, about_ranks = self._ranks(centre, column)
         about = self._about_averages(column)
+        if column == "fitness" and not (spent := self._values("evaluations", "max")).empty:
+            about += f", of up to {int(spent.max(axis=None)):,} evaluations each"
         caption = f"{capital(words)}: {about}. The best of each row is bold. {about_ranks}"
         return floats.table(label, caption.strip(), self._headings(centre), rows, ranks)
 
