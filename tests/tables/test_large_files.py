@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,6 +71,18 @@ def test_the_whole_table_is_never_held(write, monkeypatch):
 def test_a_sample_is_a_number_of_rows(write, size):
     with pytest.raises(InputError, match="sample must be a whole number"):
         load(write(FLOWS.assign(label=KINDS)), sample=size)
+
+
+@pytest.mark.parametrize("size", [None, 100])
+def test_the_cells_as_read_are_freed_without_a_garbage_collection(write, monkeypatch, size):
+    append, tables = RawTable.append, weakref.WeakSet()
+    monkeypatch.setattr(RawTable, "append", lambda t, *given: tables.add(t) or append(t, *given))
+    gc.disable()
+    try:
+        load(write(FLOWS.assign(label=KINDS)), sample=size)
+        assert not tables
+    finally:
+        gc.enable()
 
 
 def test_a_bad_cell_in_the_sample_names_its_row(write):

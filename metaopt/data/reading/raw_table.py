@@ -1,9 +1,11 @@
 """Blocks from any number of sources, joined into columns by name."""
 
+import weakref
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -111,7 +113,9 @@ class RawTable:
         """A column, filled up for the rows whose source lacks it."""
         if name not in self.columns:
             verbatim = self.reading.verbatim(name, self.known)
-            self.columns[name] = RawColumn(name, self._locate, verbatim)
+            # A cycle would keep every column's buffer until the next garbage collection.
+            locate = partial(RawTable._locate, weakref.proxy(self))
+            self.columns[name] = RawColumn(name, locate, verbatim)
         column = self.columns[name]
         if absent := self.length - column.length:
             column.append(pa.repeat(pa.scalar(0 if self.sparse else None, "float64"), absent), None)
