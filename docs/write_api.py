@@ -159,13 +159,14 @@ def _entry(name: str, value: Any) -> Iterator[str]:
     yield f"- `{name}{signature}`{_summary(value)}"
     members = dict(_members(value)) if inspect.isclass(value) else {}
     if name in EXPLAINED:
-        yield from (f"  - {_call(*member)}{_summary(member[1])}" for member in members.items())
+        yield from (_member_line(*member) for member in members.items())
     elif members:
         yield f"  - {', '.join(f'`.{member}`' for member in members)}"
 
 
-def _call(name: str, member: Any) -> str:
-    return f"`.{name}{_signature(member) if callable(member) else ''}`"
+def _member_line(name: str, member: Any) -> str:
+    signature = _signature(member) if callable(member) else ""
+    return f"  - `.{name}{signature}`{_summary(member)}"
 
 
 def _members(owner: type) -> Iterator[tuple[str, Any]]:

@@ -69,8 +69,9 @@ def _cautions(scope: Scope, alone: bool) -> Iterator[str]:
 
 def _is_unused_giveaway(finding: dict[str, Any], scope: Scope) -> bool:
     """Whether it warns of columns that no run has, as when they are banned."""
-    used = scope.runs["features"].explode()
-    return finding["kind"] == "giveaway" and not used.isin(finding["details"]["columns"]).any()
+    if finding["kind"] != "giveaway":
+        return False
+    return not scope.runs["features"].explode().isin(finding["details"]["columns"]).any()
 
 
 def _limits_of_tests(scope: Scope, reference: str) -> Iterator[str]:
